@@ -18,5 +18,5 @@ pub use spawn::{Child, Spawn, Stdio};
 pub use stat::{Kind, Stat, Time};
 pub use system::{
     access, duplicate, fstat, group_name, init, real_path, set_mode, set_times, stat, symlink,
-    user_name,
+    umask, user_name,
 };

@@ -94,6 +94,16 @@ pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     fs::canonicalize(path)
 }
 
+pub fn umask() -> u32 {
+    // SAFETY: neither call can fail, and no other thread makes a file between them.
+    let mask = unsafe {
+        let mask = libc::umask(0);
+        libc::umask(mask);
+        mask
+    };
+    mask as _
+}
+
 pub fn user_name(uid: u32) -> Option<String> {
     // SAFETY: the tools have one thread, so the entry stays valid until the name is copied.
     let name = unsafe { CStr::from_ptr(libc::getpwuid(uid).as_ref()?.pw_name) };

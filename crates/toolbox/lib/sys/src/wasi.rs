@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{Access, Child, SetTime, Spawn, Stat, Time, bytes, path_buf};
 
-/// Each returns a WASI error number, but for `wait`. The host checks every pointer and descriptor, and writes only to
+/// Each returns a WASI error number, but for `umask` and `wait`. The host checks every pointer and descriptor, and writes only to
 /// the `*mut` arguments.
 mod host {
     use crate::{Stat, Time};
@@ -44,6 +44,7 @@ mod host {
             stdout: u32,
             out: *mut [i32; 3],
         ) -> i32;
+        pub safe fn umask() -> u32;
         pub safe fn wait(child: i32) -> i32;
     }
 }
@@ -138,6 +139,11 @@ pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     let path = bytes(path.as_ref());
     // SAFETY: the path is a live slice, and `text` passes a buffer and its size.
     text(|out, size| unsafe { host::real_path(path.as_ptr(), path.len(), out, size) }).map(path_buf)
+}
+
+/// The permission bits that new files do not get.
+pub fn umask() -> u32 {
+    host::umask()
 }
 
 pub fn user_name(uid: u32) -> Option<String> {
