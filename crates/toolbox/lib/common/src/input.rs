@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 
-use crate::Stdout;
+use crate::{Stdout, quote_if_needed, warn_io};
 
 /// Most inputs are small, and each page that a fresh instance touches costs a fault.
 const FIRST_CAPACITY: usize = 8 * 1024;
@@ -187,6 +187,31 @@ impl BufRead for Reader {
     fn consume(&mut self, count: usize) {
         self.start = self.end.min(self.start + count);
     }
+}
+
+/// Gives each input to `work`, and warns of those that fail. Returns the exit status.
+pub fn each_input(
+    names: &[&[u8]],
+    work: &mut dyn FnMut(&[u8], &mut Reader) -> io::Result<()>,
+) -> u8 {
+    let mut status = 0;
+    for name in names {
+        if let Err(error) = Reader::open(name).and_then(|mut reader| work(name, &mut reader)) {
+            warn_io(quote_if_needed(name), &error);
+            status = 1;
+        }
+    }
+    status
+}
+
+/// The whole of a file, or of standard input for `-`.
+pub fn read_all(name: &[u8]) -> io::Result<Vec<u8>> {
+    let (mut reader, mut all) = (Reader::open(name)?, Vec::new());
+    while let Some(block) = reader.next_block()? {
+        all.try_reserve(block.len())?;
+        all.extend_from_slice(block);
+    }
+    Ok(all)
 }
 
 /// The lines of `block`, each without its `end` byte.

@@ -25,11 +25,16 @@ impl Stdout {
     #[inline]
     pub fn put(self, bytes: &[u8]) {
         if bytes.len() >= CAPACITY / 2 {
-            self.flush();
-            write_through(bytes);
+            self.put_now(bytes);
         } else {
             self.append(|buffer| buffer.extend_from_slice(bytes));
         }
+    }
+
+    /// Writes `bytes` at once, with no copy.
+    pub fn put_now(self, bytes: &[u8]) {
+        self.flush();
+        write_through(bytes);
     }
 
     /// Writes one byte.

@@ -15,6 +15,11 @@ pub fn parse_count(text: &[u8]) -> Option<u64> {
     })
 }
 
+/// A decimal number that may be negative.
+pub fn parse_integer(text: &[u8]) -> Option<i64> {
+    str::from_utf8(text.trim_ascii_start()).ok()?.parse().ok()
+}
+
 /// A count with one of GNU's suffixes: `b` is 512, `K` and `KiB` 1024, `KB` 1000, and so on.
 pub fn parse_size(text: &[u8]) -> Option<u64> {
     let Some(at) = text.iter().position(u8::is_ascii_alphabetic) else {
