@@ -26,6 +26,7 @@ use std::fmt;
 use std::ops::Range;
 
 pub use lines::Lines;
+pub use posix::BARE_CLASS;
 
 use backtrack::{Goal, Scratch, UNSET};
 use dfa::Dfa;

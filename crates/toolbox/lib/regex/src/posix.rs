@@ -4,6 +4,8 @@ use crate::class::{self, Members};
 use crate::tree::{Look, MAX_DEPTH, Node, Parsed, UNBOUNDED, Unit, eat, number};
 use crate::{Error, Options, Syntax};
 
+/// `[:space:]` outside brackets, which is valid POSIX but never what was meant.
+pub const BARE_CLASS: Error = Error("character class syntax is [[:space:]], not [:space:]");
 pub const TOO_BIG: Error = Error("Regular expression too big");
 const UNMATCHED_BRACKET: Error = Error("Unmatched [, [^, [:, [., or [=");
 const NOTHING_TO_REPEAT: Error = Error("Invalid preceding regular expression");
@@ -279,9 +281,7 @@ impl Parser<'_> {
             && name.iter().all(u8::is_ascii_alphabetic)
             && !matches!(self.syntax, Syntax::Awk | Syntax::Emacs)
         {
-            return Err(Error(
-                "character class syntax is [[:space:]], not [:space:]",
-            ));
+            return Err(BARE_CLASS);
         }
         if let Some(newline) = self.options.multi_line.filter(|_| negated) {
             members.add(Unit::byte(newline));
