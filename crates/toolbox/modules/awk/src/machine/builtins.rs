@@ -1,0 +1,201 @@
+//! Calls of built-in functions, and those on numbers and times.
+
+use toolbox_calendar::Date;
+use toolbox_common::{Failure, Result, lossy};
+
+use super::Machine;
+use crate::code::Builtin;
+use crate::value::Value;
+use crate::{fatal, number};
+
+/// The bits that a double holds exactly.
+const EXACT_BITS: u64 = (1 << 53) - 1;
+
+/// SplitMix64. The same seed gives the same numbers, and a run starts with the same seed.
+pub struct Random {
+    seed: i64,
+    state: u64,
+}
+
+impl Random {
+    pub fn new(seed: i64) -> Random {
+        Random {
+            seed,
+            state: seed as u64,
+        }
+    }
+
+    fn next(&mut self) -> f64 {
+        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mut bits = self.state;
+        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((bits ^ (bits >> 31)) >> 11) as f64 / (EXACT_BITS + 1) as f64
+    }
+
+    /// Returns the seed before.
+    fn reseed(&mut self, seed: i64) -> f64 {
+        std::mem::replace(self, Random::new(seed)).seed as f64
+    }
+}
+
+impl Machine<'_> {
+    /// Pops `count` arguments, and returns the result.
+    pub(super) fn builtin(&mut self, builtin: Builtin, count: usize) -> Result<Value> {
+        let start = self.stack.len() - count;
+        match builtin {
+            Builtin::Sprintf => self.build_text(|machine, text| machine.render(text, true, start)),
+            Builtin::And
+            | Builtin::Or
+            | Builtin::Xor
+            | Builtin::Lshift
+            | Builtin::Rshift
+            | Builtin::Compl => {
+                let result = bitwise(builtin, &self.stack[start..]);
+                self.stack.truncate(start);
+                result
+            }
+            _ => {
+                let mut arguments: [Value; 4] = Default::default();
+                for argument in arguments[..count].iter_mut().rev() {
+                    *argument = self.pop();
+                }
+                self.apply(builtin, &arguments[..count])
+            }
+        }
+    }
+
+    fn apply(&mut self, builtin: Builtin, arguments: &[Value]) -> Result<Value> {
+        let number = match (builtin, arguments) {
+            (Builtin::Length, [Value::Array(array)]) => array.len() as f64,
+            (Builtin::Length, [text]) => self.encoding_of(text).count(&self.bytes(text)) as f64,
+            (Builtin::Substr, [text, start, length @ ..]) => {
+                return Ok(self.substring(text, start, length.first()));
+            }
+            (Builtin::Index, [text, part]) => self.index(text, part) as f64,
+            (Builtin::Split | Builtin::Patsplit, [text, array, rest @ ..]) => {
+                self.split(builtin, text, array, rest)? as f64
+            }
+            (Builtin::Match, [text, pattern, groups @ ..]) => {
+                self.find(text, pattern, groups.first())? as f64
+            }
+            (Builtin::Gensub, [pattern, replacement, which, text]) => {
+                return self.gensub(pattern, replacement, which, text);
+            }
+            (Builtin::Tolower | Builtin::Toupper, [text]) => {
+                return Ok(Value::text(
+                    &self
+                        .encoding
+                        .change_case(&self.bytes(text), builtin == Builtin::Toupper),
+                ));
+            }
+            (Builtin::Asort | Builtin::Asorti, [source, rest @ ..]) => {
+                self.sort_array(source, rest, builtin == Builtin::Asorti)? as f64
+            }
+            (Builtin::Int, [value]) => value.number().trunc(),
+            (Builtin::Sqrt, [value]) => value.number().sqrt(),
+            (Builtin::Exp, [value]) => value.number().exp(),
+            (Builtin::Log, [value]) => value.number().ln(),
+            (Builtin::Sin, [value]) => value.number().sin(),
+            (Builtin::Cos, [value]) => value.number().cos(),
+            (Builtin::Atan2, [y, x]) => y.number().atan2(x.number()),
+            (Builtin::Rand, _) => self.random.next(),
+            (Builtin::Srand, _) => self.random.reseed(
+                arguments
+                    .first()
+                    .map_or_else(toolbox_calendar::now, Value::number) as i64,
+            ),
+            (Builtin::Strtonum, [Value::Number(number)]) => *number,
+            (Builtin::Strtonum, [text]) => {
+                number::scan_with_base(self.bytes(text).trim_ascii_start())
+                    .map_or(0.0, |(number, _)| number)
+            }
+            (Builtin::Isarray, [value]) => {
+                return Ok(Value::truth(matches!(value, Value::Array(_))));
+            }
+            (Builtin::Typeof, [value]) => return Ok(Value::text(value.type_name().as_bytes())),
+            (Builtin::Systime, _) => toolbox_calendar::now().floor(),
+            (Builtin::Strftime, _) => return self.strftime(arguments),
+            (Builtin::Mktime, [date, is_utc @ ..]) => {
+                mktime(&lossy(&self.bytes(date)), is_utc.first())?
+            }
+            (Builtin::System, [script]) => self.system(&self.bytes(script))?.into(),
+            (Builtin::Close, [name]) => self
+                .streams
+                .close(&self.bytes(name))?
+                .map_or(-1.0, f64::from),
+            (Builtin::Fflush, [name]) if !self.bytes(name).is_empty() => {
+                f64::from(self.streams.flush(&self.bytes(name))?) - 1.0
+            }
+            (Builtin::Fflush, _) => self.streams.flush_all().map(|()| 0.0)?,
+            _ => {
+                return Err(fatal(format_args!(
+                    "wrong arguments for {}",
+                    builtin.signature().0
+                )));
+            }
+        };
+        Ok(Value::Number(number))
+    }
+
+    fn strftime(&self, arguments: &[Value]) -> Result<Value> {
+        require_utc(arguments.get(2))?;
+        let format = arguments
+            .first()
+            .map_or(b"%a %b %e %H:%M:%S %Z %Y".into(), |format| {
+                self.bytes(format)
+            });
+        let time = arguments
+            .get(1)
+            .map_or_else(toolbox_calendar::now, Value::number);
+        Ok(Value::text(
+            Date::at(time as i64).format(&lossy(&format)).as_bytes(),
+        ))
+    }
+}
+
+fn require_utc(is_utc: Option<&Value>) -> Result<()> {
+    match toolbox_calendar::foreign_zone() {
+        Some(zone) if !is_utc.is_some_and(Value::is_true) => {
+            Err(Failure::unsupported(format_args!("the time zone `{zone}`")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn mktime(date: &str, is_utc: Option<&Value>) -> Result<f64> {
+    require_utc(is_utc)?;
+    let parts = date
+        .split_ascii_whitespace()
+        .map_while(|part| number::scan(part.as_bytes()));
+    let parts: Vec<i32> = parts.map(|(part, _)| part as i32).collect();
+    Ok(parts
+        .first_chunk()
+        .map_or(-1.0, |parts| toolbox_calendar::timestamp(*parts) as f64))
+}
+
+fn bitwise(builtin: Builtin, arguments: &[Value]) -> Result<Value> {
+    if arguments.iter().any(|argument| argument.number() < 0.0) {
+        return Err(fatal(format_args!(
+            "{}: negative values are not allowed",
+            builtin.signature().0
+        )));
+    }
+    let operands = arguments.iter().map(|argument| argument.number() as u64);
+    let mut bits = operands
+        .reduce(|left, right| match builtin {
+            Builtin::And => left & right,
+            Builtin::Or => left | right,
+            Builtin::Lshift => left.unbounded_shl(right.min(64) as u32),
+            Builtin::Rshift => left.unbounded_shr(right.min(64) as u32),
+            _ => left ^ right,
+        })
+        .unwrap_or(0);
+    if builtin == Builtin::Compl {
+        bits = !bits;
+    }
+    // As in gawk, the bits that a double cannot hold are dropped from the top.
+    Ok(Value::Number(
+        (bits & EXACT_BITS.unbounded_shl(bits.trailing_zeros())) as f64,
+    ))
+}
