@@ -1,1 +1,40 @@
-//! The `policy` crate.
+//! Pinfold's rules: the policy file, and the decision on each command, file, host and agent.
+//!
+//! A [`Policy`] is a stack of layers (the policy itself, ceilings, an agent's whitelist) in which
+//! the strictest decides. Deciding changes nothing: enforcing is the gate's job.
+
+#![forbid(unsafe_code)]
+
+mod agents;
+mod call;
+mod decide;
+mod decision;
+mod describe;
+mod disk;
+mod document;
+mod error;
+mod files;
+mod path_bytes;
+mod places;
+mod policy;
+mod presets;
+mod rule;
+mod rule_set;
+mod select;
+mod settings;
+mod text;
+mod trust;
+
+pub use agents::Agent;
+pub use call::{Access, Call, Standing, Tool};
+pub use decision::{Decision, Layer, Protection, Reason, Verdict};
+pub use document::{Document, Origin, Subject, Test};
+pub use error::Error;
+pub use places::Places;
+pub use policy::Policy;
+pub use presets::presets;
+pub use rule::Rule;
+pub use select::Selection;
+pub use settings::{Env, Limits, Native, Program};
+pub use text::printable;
+pub use trust::Trust;

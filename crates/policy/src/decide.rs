@@ -1,0 +1,116 @@
+//! Decisions on commands, hosts, agents, tools and variables: the strictest of all layers.
+
+use std::net::IpAddr;
+
+use crate::rule::command;
+use crate::rule::host::Host;
+use crate::rule_set::RuleSet;
+use crate::settings::is_harmless;
+use crate::{Access, Call, Decision, Policy, Reason, Standing, Tool, Verdict};
+
+impl Policy {
+    /// Decides on a call as it is written: a path is taken to hold no link, and a command to be
+    /// an ordinary one.
+    pub fn decide(&self, call: &Call) -> Decision {
+        match call {
+            Call::Command(argv) => self.decide_command(argv, Standing::Ordinary),
+            Call::Read(path) => self.decide_file(Access::Read, path, path),
+            Call::Edit(path) => self.decide_file(Access::Edit, path, path),
+            Call::Fetch { host, port } => self.decide_host(host, *port),
+            Call::Agent(name) => self.decide_agent(name),
+            Call::Tool(tool) => self.decide_tool(*tool),
+        }
+    }
+
+    /// Decides on a command's final argv.
+    pub fn decide_command(&self, argv: &[Vec<u8>], standing: Standing) -> Decision {
+        let Some(program) = argv
+            .first()
+            .filter(|_| !argv.iter().any(|word| word.contains(&0)))
+        else {
+            return refuse("a command needs a program, and cannot hold a NUL");
+        };
+        let line = command::line(argv);
+        self.strictest(|layer| layer.decide_command(program, &line, standing))
+    }
+
+    /// Decides on a connection, by the host as the URL names it.
+    pub fn decide_host(&self, host: &str, port: u16) -> Decision {
+        match Host::parse(host) {
+            Some(host) => self.strictest(|layer| layer.decide_host(&host, port)),
+            None => refuse("it is not a host name or address"),
+        }
+    }
+
+    /// Whether every layer has a rule for this very address, as a loopback, private or link-local
+    /// one needs. `localhost` names loopback. The host that led to it makes no difference.
+    pub fn names_address(&self, _host: &str, address: IpAddr, port: u16) -> bool {
+        self.0.layers.iter().all(|layer| {
+            layer
+                .decide_address(address, port)
+                .is_some_and(|it| it.verdict != Verdict::Deny)
+        })
+    }
+
+    /// The refusal of a deny rule that names this address, whatever host led to it.
+    pub fn denies_address(&self, address: IpAddr, port: u16) -> Option<Decision> {
+        let mut decisions = self
+            .0
+            .layers
+            .iter()
+            .filter_map(|layer| layer.decide_address(address, port));
+        decisions.find(|decision| decision.verdict == Verdict::Deny)
+    }
+
+    /// Decides on starting a subagent. Whether one of that name is defined is another matter.
+    pub fn decide_agent(&self, name: &str) -> Decision {
+        if let Err(why) = crate::agents::check_name(name) {
+            return refuse(&why);
+        }
+        self.within_depth(self.strictest(|layer| layer.decide_agent(name)))
+    }
+
+    /// Decides on using a tool at all. It is refused if no call of it could be allowed or asked.
+    pub fn decide_tool(&self, tool: Tool) -> Decision {
+        let decision = self.strictest(|layer| layer.decide_tool(tool));
+        if tool == Tool::Agent {
+            self.within_depth(decision)
+        } else {
+            decision
+        }
+    }
+
+    /// Whether any call of this tool could be allowed or asked.
+    pub fn offers(&self, tool: Tool) -> bool {
+        self.decide_tool(tool).verdict != Verdict::Deny
+    }
+
+    /// Whether a native program may get this variable: it is harmless, it is in `[env]`, or a bare
+    /// `Bash` is allowed.
+    pub fn may_export(&self, name: &str) -> bool {
+        let lets =
+            |layer: &RuleSet| layer.allows_bare_bash() || layer.env.names().any(|it| it == name);
+        is_harmless(name) || self.0.layers.iter().all(|layer| lets(layer))
+    }
+
+    fn strictest(&self, decide: impl Fn(&RuleSet) -> Decision) -> Decision {
+        let decisions = self.0.layers.iter().map(|layer| decide(layer));
+        decisions
+            .reduce(Decision::stricter)
+            .unwrap_or_else(|| refuse("the policy is empty"))
+    }
+
+    fn within_depth(&self, decision: Decision) -> Decision {
+        let limit = self.limits().agent_depth;
+        if decision.verdict == Verdict::Deny || self.0.depth < limit {
+            return decision;
+        }
+        refuse(&format!(
+            "`agent_depth = {limit}` leaves no room for it; raise that under [limits]"
+        ))
+    }
+}
+
+fn refuse(why: &str) -> Decision {
+    Decision::refuse(Reason::Other(why.to_owned()))
+}

@@ -1,0 +1,277 @@
+//! Calls and refusals as text, and calls from text.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path, PathBuf};
+
+use crate::files::{below, bytes};
+use crate::rule::command::base_name;
+use crate::rule::host::split_port;
+use crate::rule::{self, words};
+use crate::text::{lookalike, shortened};
+use crate::{Call, Decision, Error, Layer, Policy, Reason, Tool, Verdict, printable};
+
+/// Programs whose first argument says what they do, so that a suggested rule should name it.
+const HAVE_SUBCOMMANDS: [&str; 19] = [
+    "git", "cargo", "go", "npm", "pnpm", "yarn", "npx", "pip", "pip3", "uv", "docker", "kubectl",
+    "gh", "make", "bash", "sh", "python", "python3", "node",
+];
+
+impl Policy {
+    /// A call as messages and the audit log show it: `Read(config/.env)`, `Edit(//tmp/x.py)`,
+    /// `Bash(touch m)`. It is safe for a terminal, and [`Policy::parse_call`] reads it back.
+    pub fn describe(&self, call: &Call) -> String {
+        match call {
+            Call::Command(argv) => {
+                let mut quoted: Vec<String> = argv.iter().map(|word| words::quote(word)).collect();
+                if let Some(first) = quoted
+                    .first_mut()
+                    .filter(|it| words::is_assignment(it.as_bytes()))
+                {
+                    *first = format!("'{first}'");
+                }
+                format!("Bash({})", quoted.join(" "))
+            }
+            Call::Read(path) => format!("Read({})", self.show_path(path)),
+            Call::Edit(path) => format!("Edit({})", self.show_path(path)),
+            Call::Fetch { host, port } => format!("WebFetch(domain:{})", show_host(host, *port)),
+            Call::Agent(name) => format!("Agent({})", printable(name.as_bytes())),
+            Call::Tool(tool) => tool.name().to_owned(),
+        }
+    }
+
+    /// Reads a call in the form of [`Policy::describe`]. A command is a single one, with no
+    /// expansion. A path is resolved by its text alone. `WebFetch` also takes a URL.
+    pub fn parse_call(&self, text: &str) -> Result<Call, Error> {
+        let text = text.trim();
+        self.call_from(text)
+            .map_err(|why| Error::new(format!("bad call `{}`: {why}", shortened(text))))
+    }
+
+    /// The narrowest rule that covers this call.
+    pub fn exact_rule(&self, call: &Call) -> String {
+        match call {
+            Call::Command(argv) => format!("Bash({})", rule_words(argv)),
+            Call::Read(path) => format!("Read({})", self.path_pattern(path)),
+            Call::Edit(path) => format!("Edit({})", self.path_pattern(path)),
+            Call::Tool(tool) => tool.right().name().to_owned(),
+            Call::Fetch { .. } | Call::Agent(_) => self.describe(call),
+        }
+    }
+
+    /// The rule that a refusal suggests: for a command, the program with any further words.
+    pub fn suggested_rule(&self, call: &Call) -> String {
+        let Call::Command(argv) = call else {
+            return self.exact_rule(call);
+        };
+        let named = match argv.as_slice() {
+            [program, first, ..] if !first.starts_with(b"-") => {
+                1 + usize::from(
+                    HAVE_SUBCOMMANDS
+                        .iter()
+                        .any(|it| it.as_bytes() == base_name(program)),
+                )
+            }
+            _ => 1,
+        };
+        format!(
+            "Bash({}:*)",
+            rule_words(argv.get(..named).unwrap_or_default())
+        )
+    }
+
+    /// What was refused, why, and what would work. For a verdict of ask, it is for when there is
+    /// nobody to ask.
+    pub fn refusal(&self, call: &Call, decision: &Decision) -> String {
+        let why = printable(self.why_refused(call, decision).as_bytes());
+        format!("refused {}: {why}", self.describe(call))
+    }
+
+    fn why_refused(&self, call: &Call, decision: &Decision) -> String {
+        let asks = decision.verdict == Verdict::Ask;
+        match &decision.reason {
+            Reason::Rule(rule) => {
+                let place = match rule.layer() {
+                    Layer::Policy => format!("at {}", rule.source()),
+                    Layer::Flag => format!("from {}", rule.source()),
+                    Layer::Ceiling(_) => format!("at {}, a ceiling", rule.source()),
+                    Layer::Untrusted => format!("at {}, which is not trusted", rule.source()),
+                    layer @ Layer::Agent(_) => format!("at {}, for {layer}", rule.source()),
+                };
+                if asks {
+                    format!(
+                        "`{}` {place} needs a person's approval, and none was given",
+                        rule.text()
+                    )
+                } else {
+                    format!("denied by `{}` {place}", rule.text())
+                }
+            }
+            Reason::NoRule { layer } => {
+                let unasked = if asks {
+                    ", and no approval was given"
+                } else {
+                    ""
+                };
+                match (layer, self.suggested_rule(call)) {
+                    (Layer::Agent(_), rule) => {
+                        let rule = if let Call::Tool(tool) = call {
+                            tool.name()
+                        } else {
+                            &rule
+                        };
+                        format!(
+                            "{layer} lacks it; to allow it, add `{rule}` to that agent's `tools`"
+                        )
+                    }
+                    (Layer::Ceiling(_), rule) => {
+                        format!(
+                            "no rule of {layer} allows it{unasked}; to allow it, add `{rule}` there"
+                        )
+                    }
+                    (_, rule) => format!("no rule allows it{unasked}; to allow it, add `{rule}`"),
+                }
+            }
+            Reason::Outside if matches!(call, Call::Edit(_)) => {
+                "outside the workspace; scratch files go in $TMPDIR".to_owned()
+            }
+            Reason::Outside => {
+                format!(
+                    "outside the workspace; to allow it, add `{}`",
+                    self.suggested_rule(call)
+                )
+            }
+            Reason::Protected(why) => match call {
+                Call::Edit(path) if why.can_be_lifted() && path.starts_with(self.workspace()) => {
+                    format!(
+                        "it is protected, since {why}; to allow it, add `{}` to `unprotect`",
+                        self.path_pattern(path)
+                    )
+                }
+                _ => format!("it is protected, since {why}"),
+            },
+            Reason::Other(why) => why.clone(),
+            Reason::Free | Reason::Scratch | Reason::System => "it is not allowed here".to_owned(),
+        }
+    }
+
+    fn show_path(&self, path: &Path) -> String {
+        let escaped = |path: &[u8]| {
+            path.split(|&byte| byte == b'\\')
+                .map(printable)
+                .collect::<Vec<_>>()
+                .join(r"\\")
+        };
+        match below(bytes(self.workspace()), bytes(path)) {
+            None => format!("//{}", escaped(bytes(path))),
+            Some(b"") => ".".to_owned(),
+            Some(inside @ [b'~' | b'!', ..]) => format!("./{}", escaped(inside)),
+            Some(inside) => escaped(inside),
+        }
+    }
+
+    /// A pattern for this path alone. A byte that a rule cannot hold becomes `?`.
+    fn path_pattern(&self, path: &Path) -> String {
+        let (mut pattern, path) = match below(bytes(self.workspace()), bytes(path)) {
+            Some(inside) => ("./".to_owned(), inside),
+            None => ("//".to_owned(), bytes(path)),
+        };
+        for chunk in path.utf8_chunks() {
+            for character in chunk.valid().chars() {
+                if crate::text::is_unprintable(character) {
+                    pattern.extend(std::iter::repeat_n('?', character.len_utf8()));
+                } else if "*?[{}\\".contains(character) {
+                    pattern.extend(['[', character, ']']);
+                } else if lookalike(character).is_some() && !character.is_alphanumeric() {
+                    pattern.extend(['\\', character]);
+                } else {
+                    pattern.push(character);
+                }
+            }
+            pattern.extend(chunk.invalid().iter().map(|_| '?'));
+        }
+        match pattern.strip_suffix(' ') {
+            Some(start) => format!("{start}[ ]"),
+            None => pattern,
+        }
+    }
+
+    fn call_from(&self, text: &str) -> Result<Call, String> {
+        let (tool, scope) = rule::split(text)?;
+        let Some(scope) = scope else {
+            return Ok(Call::Tool(tool));
+        };
+        Ok(match tool {
+            _ if scope.is_empty() => return Err("the brackets are empty".to_owned()),
+            Tool::Bash => Call::Command(words::split(scope, b'*')?),
+            Tool::Read | Tool::Glob | Tool::Grep => Call::Read(self.path_from(scope)?),
+            Tool::Edit | Tool::Write => Call::Edit(self.path_from(scope)?),
+            Tool::Agent => Call::Agent(scope.trim().to_owned()),
+            Tool::TodoWrite => Call::Tool(tool),
+            Tool::WebFetch if scope.contains("://") => {
+                let url = url::Url::parse(scope.trim()).map_err(|error| error.to_string())?;
+                let host = url.host_str().ok_or("the URL has no host")?.to_owned();
+                Call::Fetch {
+                    host,
+                    port: url.port_or_known_default().unwrap_or(443),
+                }
+            }
+            Tool::WebFetch => {
+                let scope = scope.trim();
+                let (host, port) =
+                    split_port(scope.strip_prefix("domain:").unwrap_or(scope).trim())?;
+                Call::Fetch {
+                    host: host.to_owned(),
+                    port: port.unwrap_or(443),
+                }
+            }
+        })
+    }
+
+    /// As in a tool call, `/x` is absolute.
+    fn path_from(&self, text: &str) -> Result<PathBuf, String> {
+        let (mut path, text) = match text.strip_prefix("~/").or((text == "~").then_some("")) {
+            Some(rest) => (
+                crate::disk::resolved(&self.places().expand_home("~")?),
+                rest,
+            ),
+            None => (self.workspace().to_owned(), text),
+        };
+        let mut name = Vec::new();
+        let mut rest = text.chars().peekable();
+        while let Some(character) = rest.next() {
+            match character {
+                '\\' => words::unescape(&mut rest, &mut name)?,
+                _ => name.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            }
+        }
+        for component in Path::new(&OsString::from_vec(name)).components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(path.pop()),
+                other => path.push(other),
+            }
+        }
+        Ok(path)
+    }
+}
+
+fn rule_words(argv: &[Vec<u8>]) -> String {
+    argv.iter()
+        .map(|word| words::quote_for_rule(word))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Port 443 is left out.
+fn show_host(host: &str, port: u16) -> String {
+    let mut host = printable(host.as_bytes());
+    if host.contains(':') && !host.starts_with('[') {
+        host = format!("[{host}]");
+    }
+    if port == 443 {
+        host
+    } else {
+        format!("{host}:{port}")
+    }
+}

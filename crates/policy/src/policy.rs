@@ -1,0 +1,273 @@
+//! A policy: its layers and settings, and the ways to derive one from another.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::files::Lock;
+use crate::rule_set::RuleSet;
+use crate::settings::{Settings, StatedLimits, join};
+use crate::{
+    Agent, Document, Env, Error, Layer, Limits, Native, Places, Program, Protection, Rule,
+    path_bytes,
+};
+
+/// The first byte of [`Policy::to_bytes`].
+const WIRE_VERSION: u8 = 1;
+
+/// A stack of layers in which the strictest decides. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Policy(pub(crate) Arc<Contents>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    name: String,
+    pub(crate) places: Places,
+    /// Never empty.
+    pub(crate) layers: Vec<Arc<RuleSet>>,
+    pub(crate) settings: Settings,
+    pub(crate) agents: Arc<Vec<Agent>>,
+    /// How many agents stand above this one.
+    pub(crate) depth: u32,
+    pub(crate) notes: Vec<String>,
+    #[serde(with = "path_bytes::many")]
+    in_use: Vec<PathBuf>,
+    /// What cannot even be read.
+    pub(crate) hidden: Vec<Lock>,
+    /// What cannot be written. Most runs write nothing, so the links are followed at first need,
+    /// which is still before any tool has changed one.
+    #[serde(skip)]
+    locks: OnceLock<Vec<Lock>>,
+}
+
+impl Policy {
+    /// Reads a policy from text, with all that it extends. A relative `name` is in the workspace.
+    pub fn parse(name: &str, text: &str, places: &Places) -> Result<Policy, Error> {
+        let document = Document::parse(name, text, places)?;
+        Policy::from_documents(document.with_extended(places)?, Vec::new(), places)
+    }
+
+    /// Reads one file or `builtin:NAME`, with all that it extends. No ceiling caps it.
+    pub fn load(name: &str, places: &Places) -> Result<Policy, Error> {
+        Policy::from_documents(
+            Document::open_for_use(name, places)?.with_extended(places)?,
+            Vec::new(),
+            places,
+        )
+    }
+
+    /// Joins `documents`, in which the later wins, and adds the rules in `more`.
+    pub(crate) fn from_documents(
+        documents: Vec<Document>,
+        more: Vec<Rule>,
+        places: &Places,
+    ) -> Result<Policy, Error> {
+        let mut set = RuleSet::new(Layer::Policy);
+        let mut unprotect = Vec::new();
+        let mut stated = StatedLimits::new();
+        let mut native = Native {
+            enabled: true,
+            loopback: false,
+            path: Vec::new(),
+        };
+        let mut programs = BTreeMap::new();
+        let mut agents = Vec::from(Agent::built_in(places)?);
+        let mut in_use = Vec::new();
+        let mut name = String::new();
+        for document in documents {
+            set.rules.extend(document.rules.into_iter().map(Arc::new));
+            set.default = document.default.unwrap_or(set.default);
+            set.env.join(&document.env);
+            unprotect.extend(document.unprotect);
+            stated.extend(document.limits);
+            native.enabled = document.native_enabled.unwrap_or(native.enabled);
+            native.loopback = document.native_loopback.unwrap_or(native.loopback);
+            join(&mut native.path, &document.native_path);
+            programs.extend(document.programs);
+            for agent in document.agents {
+                agents.retain(|earlier| !earlier.name.eq_ignore_ascii_case(&agent.name));
+                agents.push(agent);
+            }
+            in_use.extend(document.path);
+            name = document.name;
+        }
+        set.rules.extend(more.into_iter().map(Arc::new));
+        set.unprotect = Some(unprotect);
+        in_use.extend(
+            programs
+                .values()
+                .map(|program: &Program| program.wasm.clone()),
+        );
+        let limits = Limits::from_stated(&stated);
+        let state = places.state.iter();
+        Ok(Policy(Arc::new(Contents {
+            name,
+            places: places.clone(),
+            settings: Settings {
+                limits,
+                stated,
+                env: set.env.clone(),
+                native,
+                programs,
+            },
+            layers: vec![Arc::new(set)],
+            agents: Arc::new(agents),
+            depth: 0,
+            notes: Vec::new(),
+            in_use,
+            hidden: state
+                .flat_map(|state| Lock::along(state, Protection::State, places))
+                .collect(),
+            locks: OnceLock::new(),
+        })))
+    }
+
+    pub(crate) fn changed(&self, change: impl FnOnce(&mut Contents)) -> Policy {
+        let mut contents = Contents::clone(&self.0);
+        change(&mut contents);
+        Policy(Arc::new(contents))
+    }
+
+    /// This policy, with more paths that nothing may write, beyond the reach of `unprotect`.
+    pub fn protecting(&self, paths: impl IntoIterator<Item = PathBuf>) -> Policy {
+        self.changed(|contents| {
+            for path in paths {
+                contents.protect(std::path::absolute(&path).unwrap_or(path));
+            }
+        })
+    }
+
+    /// This policy, capped by `ceiling`: the stricter of two decisions, the lower of two limits
+    /// (one that the ceiling leaves out caps nothing), and the common part of all else.
+    pub fn narrowed(&self, ceiling: &Policy) -> Policy {
+        let label = Layer::Ceiling(ceiling.name().into());
+        self.changed(|contents| {
+            contents
+                .layers
+                .extend(ceiling.0.layers.iter().map(|set| match set.layer {
+                    Layer::Policy => Arc::new(set.relabelled(&label)),
+                    _ => Arc::clone(set),
+                }));
+            contents.settings.narrow(&ceiling.0.settings);
+            contents.depth = contents.depth.max(ceiling.0.depth);
+            ceiling
+                .0
+                .in_use
+                .iter()
+                .for_each(|path| contents.protect(path.clone()));
+        })
+    }
+
+    /// The file or `builtin:NAME` that it was read from.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What the user should be told on stderr, such as that `pinfold.toml` is not trusted.
+    pub fn notes(&self) -> &[String] {
+        &self.0.notes
+    }
+
+    /// The places that it was read for.
+    pub fn places(&self) -> &Places {
+        &self.0.places
+    }
+
+    /// The workspace, with no link in its path.
+    pub fn workspace(&self) -> &Path {
+        &self.0.places.workspace
+    }
+
+    /// `[limits]`.
+    pub fn limits(&self) -> &Limits {
+        &self.0.settings.limits
+    }
+
+    /// `[env]`.
+    pub fn env(&self) -> &Env {
+        &self.0.settings.env
+    }
+
+    /// `[native]`.
+    pub fn native(&self) -> &Native {
+        &self.0.settings.native
+    }
+
+    /// The `[programs]` entry with this name.
+    pub fn program(&self, name: &str) -> Option<&Program> {
+        self.0.settings.programs.get(name)
+    }
+
+    /// Every `[programs]` entry, by name.
+    pub fn programs(&self) -> impl Iterator<Item = (&str, &Program)> {
+        self.0
+            .settings
+            .programs
+            .iter()
+            .map(|(name, program)| (name.as_str(), program))
+    }
+
+    /// Every rule of every layer.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.0
+            .layers
+            .iter()
+            .flat_map(|set| &set.rules)
+            .map(|rule| &**rule)
+    }
+
+    /// A digest of the rules, with their places, and of the settings and agents.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        let Contents {
+            layers,
+            settings,
+            agents,
+            depth,
+            ..
+        } = &*self.0;
+        Sha256::digest(encode(&(WIRE_VERSION, layers, settings, agents, depth))).into()
+    }
+
+    /// The whole policy, for another process of the same binary.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        encode(&(WIRE_VERSION, &*self.0, self.locks()))
+    }
+
+    /// Undoes [`Policy::to_bytes`]. Neither this nor the policy that it gives reads any file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Policy, Error> {
+        match postcard::from_bytes::<(u8, Contents, Vec<Lock>)>(bytes) {
+            Ok((WIRE_VERSION, contents, locks)) if !contents.layers.is_empty() => {
+                Ok(Policy(Arc::new(Contents {
+                    locks: locks.into(),
+                    ..contents
+                })))
+            }
+            _ => Err(Error::new(
+                "the policy was damaged on its way, or is from another version",
+            )),
+        }
+    }
+
+    pub(crate) fn locks(&self) -> &[Lock] {
+        self.0
+            .locks
+            .get_or_init(|| Lock::all(self.places(), &self.0.in_use))
+    }
+}
+
+impl Contents {
+    fn protect(&mut self, path: PathBuf) {
+        if let Some(locks) = self.locks.get_mut() {
+            locks.extend(Lock::along(&path, Protection::InUse, &self.places));
+        }
+        self.in_use.push(path);
+    }
+}
+
+/// Plain data always encodes. If it did not, the empty result would not decode.
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).unwrap_or_default()
+}

@@ -1,0 +1,225 @@
+//! One rule: `Tool` or `Tool(scope)`.
+
+pub(crate) mod command;
+pub(crate) mod glob;
+pub(crate) mod host;
+pub(crate) mod path;
+pub(crate) mod words;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::{lookalike, shortened, suggestion};
+use crate::{Error, Layer, Origin, Places, Tool, Verdict};
+use command::CommandPattern;
+use host::HostPattern;
+use path::PathPattern;
+
+const MAX_RULE_BYTES: usize = 8192;
+
+/// A rule, with the place where it was written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    text: String,
+    origin: Origin,
+    verdict: Verdict,
+    tool: Tool,
+    pub(crate) layer: Layer,
+    pub(crate) scope: Scope,
+}
+
+/// What the brackets hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Scope {
+    /// No brackets.
+    Bare,
+    Command(CommandPattern),
+    Paths(Vec<PathPattern>),
+    /// `!pattern`.
+    Exempt(Vec<PathPattern>),
+    Host(HostPattern),
+    /// Names in lower case, in which `*` matches any text.
+    Agents(Vec<String>),
+}
+
+impl Rule {
+    /// Reads a rule for the list that gives `verdict`.
+    pub fn parse(
+        text: &str,
+        verdict: Verdict,
+        origin: Origin,
+        places: &Places,
+    ) -> Result<Rule, Error> {
+        let text = text.trim();
+        let (tool, scope) = parse(text, verdict, places)
+            .map_err(|why| Error::at(&origin, format!("bad rule `{}`: {why}", shortened(text))))?;
+        Ok(Rule {
+            text: text.to_owned(),
+            origin,
+            verdict,
+            tool,
+            layer: Layer::Policy,
+            scope,
+        })
+    }
+
+    /// The rule as written, trimmed.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The file and line, such as `team.toml:7`, or the flag.
+    pub fn source(&self) -> String {
+        self.origin.to_string()
+    }
+
+    /// The file, line and span.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The list that it is in.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// The layer that it is in.
+    pub fn layer(&self) -> &Layer {
+        &self.layer
+    }
+
+    /// The tool that it names.
+    pub fn tool(&self) -> Tool {
+        self.tool
+    }
+
+    /// Whether it is a tool's name alone.
+    pub fn is_bare(&self) -> bool {
+        self.scope == Scope::Bare
+    }
+
+    /// Whether it is a `!pattern`, which exempts paths from earlier rules.
+    pub fn is_exemption(&self) -> bool {
+        matches!(self.scope, Scope::Exempt(_))
+    }
+
+    /// Whether it is a `Read` or an `Edit` rule. `Write` counts as `Edit`.
+    pub(crate) fn is_for_files(&self) -> bool {
+        matches!(self.tool, Tool::Read | Tool::Edit | Tool::Write)
+    }
+
+    pub(crate) fn matches_agent(&self, name: &str) -> bool {
+        match &self.scope {
+            Scope::Agents(patterns) => {
+                let name = name.to_ascii_lowercase();
+                patterns
+                    .iter()
+                    .any(|pattern| glob::Name::starred(pattern).matches(name.as_bytes()))
+            }
+            _ => self.tool == Tool::Agent,
+        }
+    }
+}
+
+/// Splits `Tool(scope)`, for a rule or a call.
+pub(crate) fn split(text: &str) -> Result<(Tool, Option<&str>), String> {
+    let (name, rest) = match text.split_once('(') {
+        Some((name, rest)) => (name.trim(), Some(rest)),
+        None => (text, None),
+    };
+    let tool = Tool::from_name(name).ok_or_else(|| unknown_tool(name))?;
+    let Some(rest) = rest else {
+        return Ok((tool, None));
+    };
+    match rest.strip_suffix(')') {
+        Some(scope) => Ok((tool, Some(scope))),
+        None => Err(rest.chars().rev().find_map(lookalike).unwrap_or_else(|| {
+            if rest.contains(')') {
+                "text follows the closing `)`; give each rule its own quotes".to_owned()
+            } else {
+                format!(
+                    "the closing `)` is missing; did you mean `{})`?",
+                    shortened(text)
+                )
+            }
+        })),
+    }
+}
+
+fn unknown_tool(name: &str) -> String {
+    let first = name.split([' ', ',', ':']).next().unwrap_or_default();
+    if name.is_empty() {
+        "it names no tool; write `Tool` or `Tool(pattern)`".to_owned()
+    } else if name.starts_with('!') {
+        "`!` goes inside the brackets, as in `Read(!public.key)`".to_owned()
+    } else if name.starts_with("mcp__") {
+        "Pinfold does not govern the tools of other MCP servers; remove the rule".to_owned()
+    } else if Tool::from_name(first).is_some() {
+        format!("write `{first}` or `{first}(pattern)`, and give each rule its own quotes")
+    } else {
+        let advice = suggestion(name, &Tool::ALL.map(Tool::name));
+        format!("unknown tool `{}`; {advice}", shortened(name))
+    }
+}
+
+fn parse(text: &str, verdict: Verdict, places: &Places) -> Result<(Tool, Scope), String> {
+    if text.len() > MAX_RULE_BYTES {
+        return Err(format!("it is longer than {MAX_RULE_BYTES} bytes"));
+    }
+    let (tool, scope) = split(text)?;
+    let Some(scope) = scope.map(trim_unescaped) else {
+        return Ok((tool, Scope::Bare));
+    };
+    let scope = match tool {
+        _ if scope.is_empty() => {
+            return Err(format!(
+                "the brackets are empty; `{}` alone covers every call",
+                tool.name()
+            ));
+        }
+        Tool::Bash | Tool::WebFetch | Tool::Agent if scope == "*" => Scope::Bare,
+        Tool::Bash => Scope::Command(CommandPattern::parse(scope)?),
+        Tool::Read | Tool::Edit | Tool::Write => match scope.strip_prefix('!') {
+            Some(_) if verdict == Verdict::Allow => {
+                return Err("`!` works only in `deny` and `ask`; deny the path instead".to_owned());
+            }
+            Some(exempt) => {
+                Scope::Exempt(PathPattern::parse(exempt.trim_start(), verdict, places)?)
+            }
+            None => Scope::Paths(PathPattern::parse(scope, verdict, places)?),
+        },
+        Tool::WebFetch => Scope::Host(HostPattern::parse(scope)?),
+        Tool::Agent => Scope::Agents(
+            scope
+                .split(',')
+                .map(agent_pattern)
+                .collect::<Result<_, _>>()?,
+        ),
+        Tool::Glob | Tool::Grep => {
+            return Err(format!(
+                "file rights come from `Read`; did you mean `Read({scope})`?"
+            ));
+        }
+        Tool::TodoWrite => return Err("`TodoWrite` takes no pattern".to_owned()),
+    };
+    Ok((tool, scope))
+}
+
+/// Trims, but keeps a last space that a backslash escapes.
+fn trim_unescaped(scope: &str) -> &str {
+    let scope = scope.trim_start();
+    let trimmed = scope.trim_end();
+    let backslashes = trimmed
+        .bytes()
+        .rev()
+        .take_while(|&byte| byte == b'\\')
+        .count();
+    scope
+        .get(..trimmed.len() + backslashes % 2)
+        .unwrap_or(trimmed)
+}
+
+fn agent_pattern(name: &str) -> Result<String, String> {
+    let name = name.trim();
+    crate::agents::check_name(&name.replace('*', "x"))?;
+    Ok(name.to_ascii_lowercase())
+}

@@ -1,0 +1,204 @@
+//! One layer of a policy, and its decisions on everything but files.
+
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::FileRules;
+use crate::rule::Scope;
+use crate::rule::host::Host;
+use crate::rule::path::{Anchor, PathPattern};
+use crate::{Decision, Env, Layer, Reason, Rule, Standing, Tool, Verdict};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RuleSet {
+    pub(crate) layer: Layer,
+    pub(crate) rules: Vec<Arc<Rule>>,
+    pub(crate) default: Verdict,
+    /// Rights that need no allow rule here, because an agent has them as its parent does.
+    pub(crate) inherited: Vec<Tool>,
+    /// Tools that an agent's whitelist leaves out.
+    pub(crate) withheld: Vec<Tool>,
+    /// Each entry of `unprotect`, as written and as patterns. An agent has its parent's.
+    pub(crate) unprotect: Option<Vec<(String, Vec<PathPattern>)>>,
+    pub(crate) env: Env,
+    #[serde(skip)]
+    pub(crate) files: OnceLock<FileRules>,
+    #[serde(skip)]
+    pub(crate) folded_files: OnceLock<FileRules>,
+}
+
+impl RuleSet {
+    pub(crate) fn new(layer: Layer) -> RuleSet {
+        RuleSet {
+            layer,
+            rules: Vec::new(),
+            default: Verdict::Deny,
+            inherited: Vec::new(),
+            withheld: Vec::new(),
+            unprotect: None,
+            env: Env::default(),
+            files: OnceLock::new(),
+            folded_files: OnceLock::new(),
+        }
+    }
+
+    /// The same rules, reported as those of another layer.
+    pub(crate) fn relabelled(&self, layer: &Layer) -> RuleSet {
+        let rules = self
+            .rules
+            .iter()
+            .map(|rule| in_layer(rule, layer))
+            .collect();
+        RuleSet {
+            layer: layer.clone(),
+            rules,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn rules_of(&self, tool: Tool) -> impl Iterator<Item = &Arc<Rule>> {
+        self.rules.iter().filter(move |rule| rule.tool() == tool)
+    }
+
+    pub(crate) fn no_rule(&self) -> Decision {
+        Decision {
+            verdict: self.default,
+            reason: Reason::NoRule {
+                layer: self.layer.clone(),
+            },
+        }
+    }
+
+    /// The first of the strictest rules that match, or what is inherited.
+    fn matching(&self, tool: Tool, matches: impl Fn(&Rule) -> bool) -> Option<Decision> {
+        let mut found: Option<&Arc<Rule>> = None;
+        for rule in self.rules_of(tool) {
+            if found.is_none_or(|found| rule.verdict() > found.verdict()) && matches(rule) {
+                found = Some(rule);
+            }
+        }
+        let inherited = || {
+            self.inherited
+                .contains(&tool)
+                .then(|| Decision::allow(Reason::Free))
+        };
+        found.map(Decision::by).or_else(inherited)
+    }
+
+    pub(crate) fn decide_command(
+        &self,
+        program: &[u8],
+        line: &[u8],
+        standing: Standing,
+    ) -> Decision {
+        let found = self.matching(Tool::Bash, |rule| match &rule.scope {
+            Scope::Command(pattern) => {
+                pattern.matches(rule.verdict() != Verdict::Allow, program, line)
+            }
+            _ => true,
+        });
+        found.unwrap_or_else(|| match standing {
+            Standing::InUnit => Decision::allow(Reason::Free),
+            Standing::Free if self.allows_some_command() => Decision::allow(Reason::Free),
+            _ => self.no_rule(),
+        })
+    }
+
+    pub(crate) fn allows_some_command(&self) -> bool {
+        self.rules_of(Tool::Bash)
+            .any(|rule| rule.verdict() == Verdict::Allow)
+    }
+
+    pub(crate) fn allows_bare_bash(&self) -> bool {
+        self.inherited.contains(&Tool::Bash)
+            || self
+                .rules_of(Tool::Bash)
+                .any(|rule| rule.is_bare() && rule.verdict() == Verdict::Allow)
+    }
+
+    pub(crate) fn decide_host(&self, host: &Host, port: u16) -> Decision {
+        let found = self.matching(Tool::WebFetch, |rule| match &rule.scope {
+            Scope::Host(pattern) => pattern.matches(host, port),
+            _ => true,
+        });
+        found.unwrap_or_else(|| self.no_rule())
+    }
+
+    /// The decision of the rules that name this very address, if any does.
+    pub(crate) fn decide_address(&self, address: IpAddr, port: u16) -> Option<Decision> {
+        self.matching(
+            Tool::WebFetch,
+            |rule| matches!(&rule.scope, Scope::Host(pattern) if pattern.names(address, port)),
+        )
+    }
+
+    pub(crate) fn decide_agent(&self, name: &str) -> Decision {
+        self.matching(Tool::Agent, |rule| rule.matches_agent(name))
+            .unwrap_or_else(|| self.no_rule())
+    }
+
+    /// Whether a tool may be called at all. What it then does is decided on its own.
+    pub(crate) fn decide_tool(&self, tool: Tool) -> Decision {
+        if self.withheld.contains(&tool) {
+            return self.no_rule();
+        }
+        let right = tool.right();
+        let takes_scope = !matches!(tool, Tool::Glob | Tool::Grep | Tool::TodoWrite);
+        let own = |verdict| {
+            self.rules_of(tool)
+                .find(|rule| !takes_scope && rule.verdict() == verdict)
+        };
+        if let Some(rule) = own(Verdict::Deny) {
+            return Decision::by(rule);
+        }
+        let rules = self
+            .rules
+            .iter()
+            .filter(|it| !matches!(it.tool(), Tool::Glob | Tool::Grep));
+        let grants = |rule: &&Arc<Rule>| {
+            let given = rule.tool().right();
+            rule.verdict() != Verdict::Deny
+                && !rule.is_exemption()
+                && (given == right || (given, right) == (Tool::Edit, Tool::Read))
+        };
+        let blocks = |rule: &&Arc<Rule>| {
+            let denied = rule.tool().right();
+            rule.verdict() == Verdict::Deny
+                && rule.is_bare()
+                && (denied == right || (denied, right) == (Tool::Read, Tool::Edit))
+        };
+        // A bare `Read` or `Edit` denies only the workspace, and only what is not exempt.
+        let has_gaps = rules.clone().any(|rule| match &rule.scope {
+            Scope::Paths(patterns) => {
+                grants(&rule) && patterns.iter().any(|it| it.anchor == Anchor::Root)
+            }
+            Scope::Exempt(_) => {
+                matches!(right, Tool::Read | Tool::Edit)
+                    && rule.verdict() == Verdict::Deny
+                    && rules
+                        .clone()
+                        .filter(blocks)
+                        .any(|bare| crate::files::can_exempt(rule, bare))
+            }
+            _ => false,
+        });
+        if let Some(rule) = rules.clone().find(blocks).filter(|_| !has_gaps) {
+            return Decision::by(rule);
+        }
+        let is_free = tool == Tool::TodoWrite
+            || self.default == Verdict::Ask
+            || self.inherited.contains(&right);
+        if !is_free && !rules.clone().any(|rule| grants(&rule)) {
+            return self.no_rule();
+        }
+        own(Verdict::Ask).map_or(Decision::allow(Reason::Free), Decision::by)
+    }
+}
+
+pub(crate) fn in_layer(rule: &Rule, layer: &Layer) -> Arc<Rule> {
+    let mut rule = rule.clone();
+    rule.layer = layer.clone();
+    Arc::new(rule)
+}

@@ -1,0 +1,91 @@
+//! Which policy applies.
+
+use std::path::PathBuf;
+
+use crate::disk::{self, Chooser};
+use crate::{Document, Error, Layer, Origin, Places, Policy, Rule, Verdict, trust};
+
+/// What the command line says about the policy.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// `--policy`: a file or `builtin:NAME`.
+    pub policy: Option<String>,
+    /// `--allow` rules, added to the policy.
+    pub allow: Vec<String>,
+    /// `--deny` rules, added to the policy.
+    pub deny: Vec<String>,
+    /// `--ceiling`: a file or `builtin:NAME`.
+    pub ceiling: Option<PathBuf>,
+}
+
+impl Policy {
+    /// The policy in force: `--policy`, else the workspace's trusted `pinfold.toml`, else the
+    /// user's `policy.toml`, else `builtin:read-only`; with the flags' rules, under both ceilings.
+    pub fn select(places: &Places, selection: &Selection) -> Result<Policy, Error> {
+        let mut more = Vec::new();
+        let mut notes = Vec::new();
+        let documents = match &selection.policy {
+            Some(name) => Document::open_for_use(name, places)?.with_extended(places)?,
+            None => match trust::workspace_policy(places) {
+                trust::Found::Trusted(documents) => documents,
+                trust::Found::Nothing => user_policy(places)?,
+                trust::Found::Untrusted { denies, note } => {
+                    more = denies;
+                    notes.push(note);
+                    user_policy(places)?
+                }
+            },
+        };
+        let flags = [
+            ("--allow", Verdict::Allow, &selection.allow),
+            ("--deny", Verdict::Deny, &selection.deny),
+        ];
+        for (flag, verdict, texts) in flags {
+            for text in texts {
+                let mut rule = Rule::parse(text, verdict, Origin::named(flag), places)?;
+                rule.layer = Layer::Flag;
+                more.push(rule);
+            }
+        }
+        let mut policy = Policy::from_documents(documents, more, places)?;
+        let mut ceilings = Vec::new();
+        if let Some(path) = &selection.ceiling {
+            ceilings.push(match path.to_str() {
+                Some(name) => Document::open_for_use(name, places)?,
+                None => Document::read(path, Chooser::User, places)?,
+            });
+        }
+        if let Some(path) = places
+            .system_ceiling
+            .as_ref()
+            .filter(|path| !disk::is_absent(path))
+        {
+            ceilings.push(Document::read(path, Chooser::Policy, places)?);
+        }
+        for ceiling in ceilings {
+            policy = policy.narrowed(&Policy::from_documents(
+                ceiling.with_extended(places)?,
+                Vec::new(),
+                places,
+            )?);
+        }
+        Ok(if notes.is_empty() {
+            policy
+        } else {
+            policy.changed(|contents| contents.notes = notes)
+        })
+    }
+}
+
+fn user_policy(places: &Places) -> Result<Vec<Document>, Error> {
+    let path = places
+        .config
+        .as_ref()
+        .map(|folder| folder.join("policy.toml"));
+    // A home that this user cannot enter, as under `sudo -u`, holds no policy of theirs.
+    let document = match path.filter(|path| disk::is_visible(path)) {
+        Some(path) => Document::read(&path, Chooser::Policy, places)?,
+        None => Document::open_for_use("builtin:read-only", places)?,
+    };
+    document.with_extended(places)
+}

@@ -1,0 +1,201 @@
+//! What a policy holds besides rules, and how a ceiling narrows it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::path_bytes;
+
+/// `[limits]`, with the defaults filled in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Time for one call, with all that it starts.
+    pub timeout: Duration,
+    /// Bytes of memory for one call.
+    pub memory: u64,
+    /// Processes and jobs of one call at a time.
+    pub processes: u32,
+    /// Bytes that one call may write to files.
+    pub written: u64,
+    /// Characters in a tool's result.
+    pub output_chars: usize,
+    /// Turns of one agent.
+    pub max_turns: u32,
+    /// Turns in a row in which every call failed.
+    pub max_errors: u32,
+    /// Generations of subagents.
+    pub agent_depth: u32,
+    /// Subagents at a time.
+    pub parallel_agents: u32,
+    /// Tokens for the run: all agents together.
+    pub tokens: Option<u64>,
+}
+
+/// `[env]`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Env {
+    /// Variables taken from the host.
+    pub pass: Vec<String>,
+    /// Variables with fixed values, `~` expanded.
+    pub set: Vec<(String, String)>,
+    /// Variables that a script may hand to a native program.
+    pub settable: Vec<String>,
+}
+
+/// `[native]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Native {
+    /// Whether host programs may run, in the jail.
+    pub enabled: bool,
+    /// Whether they may reach servers that they started themselves.
+    pub loopback: bool,
+    /// Absolute folders in the workspace to find programs in.
+    #[serde(with = "path_bytes::many")]
+    pub path: Vec<PathBuf>,
+}
+
+/// A `[programs.NAME]` entry: a WASI module or component, as a shell command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// Its absolute path.
+    #[serde(with = "path_bytes")]
+    pub wasm: PathBuf,
+    /// The digest that its contents must have.
+    pub sha256: [u8; 32],
+}
+
+/// The limits that a file states, by key. `timeout` is in nanoseconds.
+pub(crate) type StatedLimits = BTreeMap<String, u64>;
+
+impl Limits {
+    /// The defaults, with what `stated` says in their place.
+    pub(crate) fn from_stated(stated: &StatedLimits) -> Limits {
+        let get = |key: &str, default: u64| stated.get(key).copied().unwrap_or(default);
+        let count = |key: &str, default| u32::try_from(get(key, default)).unwrap_or(u32::MAX);
+        Limits {
+            timeout: Duration::from_nanos(get("timeout", 120_000_000_000)),
+            memory: get("memory", 4 << 30),
+            processes: count("processes", 256),
+            written: get("written", 4 << 30),
+            output_chars: usize::try_from(get("output_chars", 50_000)).unwrap_or(usize::MAX),
+            max_turns: count("max_turns", 30),
+            max_errors: count("max_errors", 5),
+            agent_depth: count("agent_depth", 1),
+            parallel_agents: count("parallel_agents", 8),
+            tokens: stated.get("tokens").copied(),
+        }
+    }
+
+    /// Each key with its value, in the units of `StatedLimits`. No limit is `u64::MAX`.
+    pub(crate) fn entries(&self) -> [(&'static str, u64); 10] {
+        [
+            (
+                "timeout",
+                u64::try_from(self.timeout.as_nanos()).unwrap_or(u64::MAX),
+            ),
+            ("memory", self.memory),
+            ("processes", self.processes.into()),
+            ("written", self.written),
+            ("output_chars", self.output_chars as u64),
+            ("max_turns", self.max_turns.into()),
+            ("max_errors", self.max_errors.into()),
+            ("agent_depth", self.agent_depth.into()),
+            ("parallel_agents", self.parallel_agents.into()),
+            ("tokens", self.tokens.unwrap_or(u64::MAX)),
+        ]
+    }
+}
+
+impl Env {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        let set = self.set.iter().map(|(name, _)| name);
+        self.pass.iter().chain(set).chain(&self.settable)
+    }
+
+    /// Joins the lists. Where both set a variable, `later` wins.
+    pub(crate) fn join(&mut self, later: &Env) {
+        join(&mut self.pass, &later.pass);
+        join(&mut self.settable, &later.settable);
+        self.set
+            .retain(|(name, _)| later.set.iter().all(|(other, _)| other != name));
+        self.set.extend_from_slice(&later.set);
+    }
+}
+
+pub(crate) fn join<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
+    for item in more {
+        if !list.contains(item) {
+            list.push(item.clone());
+        }
+    }
+}
+
+/// All the settings of a policy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub(crate) limits: Limits,
+    /// Only these cap another policy.
+    pub(crate) stated: StatedLimits,
+    pub(crate) env: Env,
+    pub(crate) native: Native,
+    pub(crate) programs: BTreeMap<String, Program>,
+}
+
+impl Settings {
+    pub(crate) fn cap_limits(&mut self, caps: &StatedLimits) {
+        for (key, own) in self.limits.entries() {
+            if let Some(&cap) = caps.get(key) {
+                self.stated.insert(key.to_owned(), own.min(cap));
+            }
+        }
+        self.limits = Limits::from_stated(&self.stated);
+    }
+
+    pub(crate) fn narrow(&mut self, ceiling: &Settings) {
+        self.cap_limits(&ceiling.stated);
+        self.env.pass.retain(|it| ceiling.env.pass.contains(it));
+        self.env.set.retain(|it| ceiling.env.set.contains(it));
+        self.env
+            .settable
+            .retain(|it| ceiling.env.settable.contains(it));
+        self.native.enabled &= ceiling.native.enabled;
+        self.native.loopback &= ceiling.native.loopback;
+        self.native
+            .path
+            .retain(|it| ceiling.native.path.contains(it));
+        self.programs.retain(|name, program| {
+            ceiling
+                .programs
+                .get(name)
+                .is_some_and(|it| it.sha256 == program.sha256)
+        });
+    }
+}
+
+/// Variables that cannot make a program run other code.
+pub(crate) fn is_harmless(name: &str) -> bool {
+    const HARMLESS: [&str; 16] = [
+        "LANG",
+        "LANGUAGE",
+        "TZ",
+        "NO_COLOR",
+        "FORCE_COLOR",
+        "CLICOLOR",
+        "CLICOLOR_FORCE",
+        "TERM",
+        "COLORTERM",
+        "COLUMNS",
+        "LINES",
+        "CI",
+        "PWD",
+        "OLDPWD",
+        "SHLVL",
+        "_",
+    ];
+    name.starts_with("LC_") || HARMLESS.contains(&name)
+}
