@@ -1,0 +1,294 @@
+//! `-printf` and `-ls`.
+
+use toolbox_common::{Failure, Result, is_link_loop, lossy, parse_count, warn};
+use toolbox_sys::{Kind, Stat};
+
+use crate::clock;
+use crate::visit::{Progress, Visit, type_letter};
+
+/// Wider fields are a mistake, and would only exhaust memory.
+const MAX_WIDTH: u64 = 1 << 20;
+
+pub struct Format(Vec<Piece>);
+
+enum Piece {
+    Byte(u8),
+    Field(Field),
+}
+
+struct Field {
+    flags: Vec<u8>,
+    width: usize,
+    precision: Option<usize>,
+    letter: u8,
+    /// What follows `%A`, `%C` or `%T`.
+    time_letter: u8,
+}
+
+impl Format {
+    pub fn parse(mut text: &[u8]) -> Result<Format> {
+        let mut pieces = Vec::new();
+        while let Some(&byte) = text.split_off_first() {
+            let before = text;
+            let piece = match byte {
+                b'\\' if text.starts_with(b"c") => break,
+                b'\\' => escape(&mut text).map(Piece::Byte),
+                b'%' => directive(&mut text)?,
+                _ => Some(Piece::Byte(byte)),
+            };
+            match piece {
+                Some(piece) => pieces.push(piece),
+                None => {
+                    let taken = before.get(..before.len() - text.len()).unwrap_or_default();
+                    pieces.extend([byte].iter().chain(taken).copied().map(Piece::Byte));
+                }
+            }
+        }
+        Ok(Format(pieces))
+    }
+
+    pub fn render(&self, visit: &Visit, progress: &mut Progress) -> Vec<u8> {
+        let mut text = Vec::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Byte(byte) => text.push(*byte),
+                Piece::Field(field) => match field.value(visit, progress) {
+                    Some(value) => field.push_padded(&mut text, value),
+                    None => return Vec::new(),
+                },
+            }
+        }
+        text
+    }
+}
+
+fn take_while<'a>(text: &mut &'a [u8], most: usize, test: fn(&u8) -> bool) -> &'a [u8] {
+    let length = text.iter().take(most).take_while(|byte| test(byte)).count();
+    text.split_off(..length).unwrap_or_default()
+}
+
+fn escape(text: &mut &[u8]) -> Option<u8> {
+    let octal = take_while(text, 3, |byte| matches!(byte, b'0'..=b'7'));
+    if !octal.is_empty() {
+        return Some(octal.iter().fold(0, |sum, digit| sum << 3 | (digit - b'0')));
+    }
+    let Some(&letter) = text.split_off_first() else {
+        warn("warning: escape `\\' followed by nothing at all");
+        return None;
+    };
+    match b"abtnvfr".iter().position(|&known| known == letter) {
+        Some(index) => Some(7 + index as u8),
+        None if letter == b'\\' => Some(letter),
+        None => {
+            warn(format_args!(
+                "warning: unrecognized escape `\\{}'",
+                lossy(&[letter])
+            ));
+            None
+        }
+    }
+}
+
+fn directive(text: &mut &[u8]) -> Result<Option<Piece>> {
+    let number = |text: &mut &[u8]| {
+        let digits = take_while(text, usize::MAX, u8::is_ascii_digit);
+        parse_count(digits).unwrap_or(0).min(MAX_WIDTH) as usize
+    };
+    let flags = take_while(text, usize::MAX, |byte| b"-+ #0".contains(byte)).to_vec();
+    let width = number(text);
+    let has_precision = !take_while(text, 1, |&byte| byte == b'.').is_empty();
+    let precision = has_precision.then(|| number(text));
+    let letter = *text
+        .split_off_first()
+        .ok_or_else(|| Failure::new("error: % at end of format string"))?;
+    let time_letter = match letter {
+        b'%' => return Ok(Some(Piece::Byte(letter))),
+        b'B' | b'F' | b'Z' => {
+            return Err(Failure::unsupported(format_args!(
+                "%{}",
+                char::from(letter)
+            )));
+        }
+        b'A' | b'C' | b'T' => match text.split_off_first() {
+            Some(&time_letter) => time_letter,
+            None => {
+                let letter = char::from(letter);
+                warn(format_args!(
+                    "warning: format directive `%{letter}' should be followed by another character"
+                ));
+                return Ok(None);
+            }
+        },
+        _ if b"abcdDfgGhHiklmMnpPsStuUyY".contains(&letter) => 0,
+        _ => {
+            warn(format_args!(
+                "warning: unrecognized format directive `%{}'",
+                lossy(&[letter])
+            ));
+            return Ok(None);
+        }
+    };
+    if b"actACT".contains(&letter) && time_letter != b'@' {
+        clock::require_utc()?;
+    }
+    Ok(Some(Piece::Field(Field {
+        flags,
+        width,
+        precision,
+        letter,
+        time_letter,
+    })))
+}
+
+impl Field {
+    fn value(&self, visit: &Visit, progress: &mut Progress) -> Option<Vec<u8>> {
+        Some(match self.letter {
+            b'p' => visit.path.to_vec(),
+            b'f' => visit.split().1.to_vec(),
+            b'h' if visit.name() == b"/" => Vec::new(),
+            b'h' => visit.split().0.strip_suffix(b"/").unwrap_or(b".").to_vec(),
+            b'H' => visit.root.to_vec(),
+            b'P' => {
+                let below = visit.path.get(visit.root.len()..)?;
+                below.strip_prefix(b"/").unwrap_or(below).to_vec()
+            }
+            b'd' => visit.depth.to_string().into(),
+            b'l' => visit.link_target().unwrap_or_default(),
+            b'Y' if visit.kind == Kind::Symlink => {
+                vec![
+                    match toolbox_sys::stat(toolbox_sys::path(visit.path), true) {
+                        Ok(stat) => type_letter(stat.kind()),
+                        Err(error) if is_link_loop(&error) => b'L',
+                        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => b'?',
+                        Err(_) => b'N',
+                    },
+                ]
+            }
+            b'y' | b'Y' => vec![type_letter(visit.kind)],
+            _ => self.metadata(visit.stat(progress)?).into(),
+        })
+    }
+
+    fn metadata(&self, stat: &Stat) -> String {
+        let number = match self.letter {
+            b'a' | b'c' | b't' | b'A' | b'C' | b'T' => {
+                return clock::format(clock::stamp(self.letter)(stat), self.time_letter);
+            }
+            b'g' => return group(stat),
+            b'u' => return user(stat),
+            b'm' if self.flags.contains(&b'#') => return format!("0{:o}", stat.permissions()),
+            b'm' => return format!("{:o}", stat.permissions()),
+            b'M' => return mode_text(stat),
+            b'S' => return sparseness(stat),
+            b'b' => stat.blocks,
+            b'k' => stat.blocks.div_ceil(2),
+            b'D' => stat.dev,
+            b'G' => stat.gid.into(),
+            b'U' => stat.uid.into(),
+            b'i' => stat.ino,
+            b'n' => stat.nlink,
+            _ => stat.size,
+        };
+        number.to_string()
+    }
+
+    /// All but `%d` and `%m` are padded and cut as text, even the numbers.
+    fn push_padded(&self, text: &mut Vec<u8>, mut value: Vec<u8>) {
+        let is_left = self.flags.contains(&b'-');
+        if matches!(self.letter, b'd' | b'm') {
+            let has_zeros = self.flags.contains(&b'0') && !is_left;
+            let digits = self
+                .precision
+                .unwrap_or(if has_zeros { self.width } else { 0 });
+            value = [vec![b'0'; digits.saturating_sub(value.len())], value].concat();
+        } else {
+            value.truncate(self.precision.unwrap_or(usize::MAX));
+        }
+        let padding = vec![b' '; self.width.saturating_sub(value.len())];
+        text.extend(
+            if is_left {
+                [value, padding]
+            } else {
+                [padding, value]
+            }
+            .concat(),
+        );
+    }
+}
+
+/// The line of `-ls`.
+pub fn listing(visit: &Visit, progress: &mut Progress) -> Option<Vec<u8>> {
+    let stat = visit.stat(progress)?;
+    let mut line = format!(
+        "{:9} {:6} {} {:3} {:8} {:8} {:8} {} ",
+        stat.ino,
+        stat.blocks.div_ceil(2),
+        mode_text(stat),
+        stat.nlink,
+        user(stat),
+        group(stat),
+        stat.size,
+        clock::format_for_listing(stat.modified),
+    )
+    .into_bytes();
+    push_escaped(&mut line, visit.path);
+    if let Some(target) = visit.link_target() {
+        line.extend(b" -> ");
+        push_escaped(&mut line, &target);
+    }
+    line.push(b'\n');
+    Some(line)
+}
+
+fn push_escaped(line: &mut Vec<u8>, name: &[u8]) {
+    for &byte in name {
+        match (byte, b"btn_fr".get(usize::from(byte.wrapping_sub(8)))) {
+            (b'\\' | b' ' | b'"', _) => line.extend([b'\\', byte]),
+            (b'!'..=b'~', _) => line.push(byte),
+            (_, Some(&letter @ b'a'..)) => line.extend([b'\\', letter]),
+            _ => line.extend(format!("\\{byte:03o}").bytes()),
+        }
+    }
+}
+
+fn user(stat: &Stat) -> String {
+    toolbox_sys::user_name(stat.uid).unwrap_or_else(|| stat.uid.to_string())
+}
+
+fn group(stat: &Stat) -> String {
+    toolbox_sys::group_name(stat.gid).unwrap_or_else(|| stat.gid.to_string())
+}
+
+/// The room that a file takes over its size, to six digits.
+fn sparseness(stat: &Stat) -> String {
+    if stat.size == 0 {
+        return if stat.blocks == 0 { "1" } else { "inf" }.to_owned();
+    }
+    let ratio = 512.0 * stat.blocks as f64 / stat.size as f64;
+    format!("{ratio:.5e}").parse().unwrap_or(ratio).to_string()
+}
+
+fn mode_text(stat: &Stat) -> String {
+    let kind = type_letter(stat.kind());
+    let mut text = String::from(if kind == b'f' { '-' } else { kind.into() });
+    for (shift, special, marks) in [
+        (6, 0o4000, ['S', 's']),
+        (3, 0o2000, ['S', 's']),
+        (0, 0o1000, ['T', 't']),
+    ] {
+        let [unset, set] = if stat.mode & special == 0 {
+            ['-', 'x']
+        } else {
+            marks
+        };
+        let pick = |bit: u32, set, unset| {
+            if stat.mode >> shift & bit == 0 {
+                unset
+            } else {
+                set
+            }
+        };
+        text.extend([pick(4, 'r', '-'), pick(2, 'w', '-'), pick(1, set, unset)]);
+    }
+    text
+}
