@@ -4,6 +4,7 @@
 mod character;
 mod failure;
 mod input;
+pub mod mode;
 mod options;
 mod output;
 mod quote;
