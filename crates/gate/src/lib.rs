@@ -1,1 +1,29 @@
-//! The `gate` crate.
+//! The only doors: to files, to addresses, and to starting a command.
+//!
+//! A [`Context`] holds the rights, limits and observer of one call, and every door is one of its methods.
+//! File and stream calls give the system's error numbers, with `EACCES` for a refusal that has been
+//! reported. A call that a [`Halt`] cuts short fails too, so follow an error with [`Context::check`].
+
+mod budget;
+mod command;
+mod context;
+mod descriptors;
+mod files;
+mod halt;
+mod observer;
+mod scratch;
+mod stream;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use budget::{Budget, Memory, Pause, Process};
+pub use command::{Command, Launcher, MAX_COMMAND_DEPTH};
+pub use context::{Context, Gate};
+pub use descriptors::Descriptors;
+pub use files::{
+    Entry, Kind, Metadata, OpenOptions, Replacement, SafePath, SetTime, Time, open_exact,
+};
+pub use halt::{Halt, Limit};
+pub use observer::{Change, Decided, Observer, Tier};
+pub use scratch::Scratch;
+pub use stream::{Capture, Sink, Stream};

@@ -1,0 +1,214 @@
+//! The time, memory, processes and disk that one call may use.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use pinfold_policy::Limits;
+
+use crate::{Halt, Limit};
+
+/// What one call may still use, shared by all that it starts.
+#[derive(Debug)]
+pub struct Budget {
+    started: Instant,
+    timeout: Duration,
+    pauses: Mutex<Pauses>,
+    halted: OnceLock<Halt>,
+    memory: Meter,
+    processes: Meter,
+    written: Meter,
+}
+
+#[derive(Debug, Default)]
+struct Pauses {
+    ended: Duration,
+    open: u32,
+    since: Option<Instant>,
+}
+
+#[derive(Debug)]
+struct Meter {
+    used: AtomicU64,
+    limit: u64,
+}
+
+impl Budget {
+    /// Starts the clock.
+    pub fn new(limits: &Limits) -> Arc<Budget> {
+        Budget::with_timeout(limits, limits.timeout)
+    }
+
+    /// Starts the clock with a time limit of the caller's, which the policy's caps.
+    pub fn with_timeout(limits: &Limits, timeout: Duration) -> Arc<Budget> {
+        let meter = |limit| Meter {
+            used: AtomicU64::new(0),
+            limit,
+        };
+        Arc::new(Budget {
+            started: Instant::now(),
+            timeout: timeout.min(limits.timeout),
+            pauses: Mutex::default(),
+            halted: OnceLock::new(),
+            memory: meter(limits.memory),
+            processes: meter(limits.processes.into()),
+            written: meter(limits.written),
+        })
+    }
+
+    /// The time that the call was given.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// Ends the call. The first cause is the one that stands, and is returned.
+    pub fn halt(&self, cause: Halt) -> Halt {
+        *self.halted.get_or_init(|| cause)
+    }
+
+    /// What ended the call, if anything has. Unlike [`check`](Self::check), it does not look at the clock.
+    pub fn halted(&self) -> Option<Halt> {
+        self.halted.get().copied()
+    }
+
+    /// Fails if the call has been ended or is out of time.
+    pub fn check(&self) -> Result<(), Halt> {
+        match self.halted() {
+            Some(cause) => Err(cause),
+            None if self.has_reached(self.timeout) => Err(self.halt(Halt::TimedOut)),
+            None => Ok(()),
+        }
+    }
+
+    /// Uses up some of a limit, or ends the call.
+    pub fn charge(&self, limit: Limit, amount: u64) -> Result<(), Halt> {
+        let meter = self.meter(limit);
+        let add = |used: u64| used.checked_add(amount).filter(|&sum| sum <= meter.limit);
+        match meter.used.fetch_update(Relaxed, Relaxed, add) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.halt(Halt::Limit(limit))),
+        }
+    }
+
+    /// Gives back what was charged.
+    pub fn release(&self, limit: Limit, amount: u64) {
+        let subtract = |used: u64| Some(used.saturating_sub(amount));
+        let _ = (self.meter(limit).used).fetch_update(Relaxed, Relaxed, subtract);
+    }
+
+    /// How much of a limit is left.
+    pub fn remaining(&self, limit: Limit) -> u64 {
+        let meter = self.meter(limit);
+        meter.limit.saturating_sub(meter.used.load(Relaxed))
+    }
+
+    /// The time that has counted so far.
+    pub fn elapsed(&self) -> Duration {
+        let pauses = self.pauses();
+        let until = pauses.since.unwrap_or_else(Instant::now);
+        (until - self.started).saturating_sub(pauses.ended)
+    }
+
+    pub(crate) fn has_reached(&self, moment: Duration) -> bool {
+        // The first test needs no lock, and is nearly always the last.
+        self.started.elapsed() >= moment && self.elapsed() >= moment
+    }
+
+    fn meter(&self, limit: Limit) -> &Meter {
+        match limit {
+            Limit::Memory => &self.memory,
+            Limit::Processes => &self.processes,
+            Limit::Written => &self.written,
+        }
+    }
+
+    fn pauses(&self) -> MutexGuard<'_, Pauses> {
+        self.pauses.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Bytes counted against the `memory` limit until this is dropped.
+#[derive(Debug)]
+pub struct Memory {
+    budget: Arc<Budget>,
+    bytes: u64,
+}
+
+impl Memory {
+    pub(crate) fn none(budget: &Arc<Budget>) -> Memory {
+        Memory {
+            budget: Arc::clone(budget),
+            bytes: 0,
+        }
+    }
+
+    /// How many bytes are counted.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Counts more bytes.
+    pub fn grow(&mut self, bytes: u64) -> Result<(), Halt> {
+        self.budget.charge(Limit::Memory, bytes)?;
+        self.bytes += bytes;
+        Ok(())
+    }
+
+    /// Counts this many bytes in all.
+    pub fn resize(&mut self, bytes: u64) -> Result<(), Halt> {
+        if bytes > self.bytes {
+            return self.grow(bytes - self.bytes);
+        }
+        self.budget.release(Limit::Memory, self.bytes - bytes);
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.budget.release(Limit::Memory, self.bytes);
+    }
+}
+
+/// One job counted against the `processes` limit until this is dropped.
+#[derive(Debug)]
+pub struct Process(Arc<Budget>);
+
+impl Process {
+    pub(crate) fn reserve(budget: &Arc<Budget>) -> Result<Process, Halt> {
+        budget.charge(Limit::Processes, 1)?;
+        Ok(Process(Arc::clone(budget)))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.0.release(Limit::Processes, 1);
+    }
+}
+
+/// The call's clock stands still until this is dropped.
+#[derive(Debug)]
+pub struct Pause(Arc<Budget>);
+
+impl Pause {
+    pub(crate) fn begin(budget: &Arc<Budget>) -> Pause {
+        let mut pauses = budget.pauses();
+        pauses.open += 1;
+        pauses.since.get_or_insert_with(Instant::now);
+        Pause(Arc::clone(budget))
+    }
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        let mut pauses = self.0.pauses();
+        pauses.open -= 1;
+        if pauses.open == 0
+            && let Some(since) = pauses.since.take()
+        {
+            pauses.ended += since.elapsed();
+        }
+    }
+}

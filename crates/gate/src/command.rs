@@ -1,0 +1,96 @@
+//! The door to commands.
+
+use std::path::{Path, PathBuf};
+
+use pinfold_policy::{Call, Decision, Reason, Standing, Verdict};
+
+use crate::{Context, Descriptors, Halt};
+
+/// How deep commands may start one another.
+pub const MAX_COMMAND_DEPTH: u32 = 64;
+
+/// A command after all expansion.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The program as it was spelled, and its arguments.
+    pub argv: Vec<Vec<u8>>,
+    /// Its whole environment.
+    pub env: Vec<(Vec<u8>, Vec<u8>)>,
+    /// The absolute directory that it starts in.
+    pub cwd: PathBuf,
+    /// Its open streams.
+    pub descriptors: Descriptors,
+}
+
+impl Command {
+    /// The value of one of its variables.
+    pub fn variable(&self, name: &str) -> Option<&[u8]> {
+        let mut variables = self.env.iter().rev();
+        let (_, value) = variables.find(|(key, _)| key == name.as_bytes())?;
+        Some(value)
+    }
+}
+
+/// Finds where a command runs, has it admitted, and runs it.
+pub trait Launcher: Send + Sync {
+    /// Runs the command to its end. One that does not exist says so on descriptor 2 and gives 127.
+    fn launch(&self, cx: &Context, command: Command) -> Result<u8, Halt>;
+
+    /// The file that a command name stands for, given `$PATH`.
+    fn locate(
+        &self,
+        cx: &Context,
+        name: &[u8],
+        search_path: Option<&[u8]>,
+        cwd: &Path,
+    ) -> Option<PathBuf>;
+}
+
+impl Context {
+    /// Decides on a command. A refusal ends the whole call.
+    pub fn admit_command(&self, argv: &[Vec<u8>], standing: Standing) -> Result<(), Halt> {
+        self.check()?;
+        let standing = match standing {
+            Standing::Ordinary if self.in_unit => Standing::InUnit,
+            other => other,
+        };
+        let decision = self.policy().decide_command(argv, standing);
+        // Builtins run by the million and reach nothing: what they open is reported by itself.
+        if standing == Standing::Free && decision.verdict == Verdict::Allow {
+            return Ok(());
+        }
+        match self.settle(Call::Command(argv.to_vec()), decision) {
+            true => Ok(()),
+            false => Err(self.budget().halt(Halt::Refused)),
+        }
+    }
+
+    /// Refuses a command for a cause that no rule states, and ends the whole call.
+    pub fn refuse_command(&self, argv: &[Vec<u8>], why: String) -> Halt {
+        let refusal = Decision::refuse(Reason::Other(why));
+        let _ = self.settle(Call::Command(argv.to_vec()), refusal);
+        self.budget().halt(Halt::Refused)
+    }
+
+    /// Decides on a command and runs it to its end, wherever it belongs.
+    pub fn launch(&self, command: Command) -> Result<u8, Halt> {
+        self.check()?;
+        if self.depth >= MAX_COMMAND_DEPTH {
+            let why = format!("commands may start one another {MAX_COMMAND_DEPTH} deep at most");
+            return Err(self.refuse_command(&command.argv, why));
+        }
+        let mut nested = self.clone();
+        nested.depth += 1;
+        self.shared.launcher.launch(&nested, command)
+    }
+
+    /// How many commands this one was started through.
+    pub fn depth(&self) -> u32 {
+        self.depth
+    }
+
+    /// The file that a command name stands for, for `type` and `which`.
+    pub fn locate(&self, name: &[u8], search_path: Option<&[u8]>, cwd: &Path) -> Option<PathBuf> {
+        self.shared.launcher.locate(self, name, search_path, cwd)
+    }
+}

@@ -1,0 +1,153 @@
+//! Renames and hard links. Each needs Edit on the old and the new path of everything that it moves.
+
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use pinfold_policy::Access;
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::resolve::ATTEMPTS;
+use super::{SafePath, list};
+use crate::{Change, Context, Kind};
+
+/// The entries that move, relative to the moved one, and whether each is a link.
+type Load = HashSet<(PathBuf, bool)>;
+
+impl Context {
+    /// Moves an entry with all below it, replacing what is at `to`.
+    pub fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.move_entry(from, to, true)
+    }
+
+    /// Moves an entry with all below it, unless something is at `to`.
+    pub fn rename_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.move_entry(from, to, false)
+    }
+
+    /// Gives a file a second name.
+    pub fn hard_link(&self, from: &Path, to: &Path, follow: bool) -> io::Result<()> {
+        let from = self.editable_entry(from, follow)?;
+        let to = self.editable_vacancy(to)?;
+        if from.is_dir() {
+            return Err(Errno::PERM.into());
+        }
+        if to.wants_directory {
+            return Err(Errno::NOENT.into());
+        }
+        // The file can now be changed through its new name, so the journal must know both.
+        let announce =
+            || (self.announce(&from.resolved)).and_then(|()| self.announce(&to.resolved));
+        self.carry(&from, &to, announce, |from, to| {
+            rustix::fs::linkat(from.0, from.1, to.0, to.1, AtFlags::empty())
+        })
+    }
+
+    fn move_entry(&self, from: &Path, to: &Path, replace: bool) -> io::Result<()> {
+        let from = self.editable_entry(from, false)?;
+        let to = match replace {
+            true => self.safe_path(to, false, Access::Edit)?,
+            false => self.editable_vacancy(to)?,
+        };
+        to.found?;
+        self.require_movable(&from)?;
+        self.require_movable(&to)?;
+        if to.wants_directory && !from.is_dir() {
+            return Err(Errno::NOTDIR.into());
+        }
+        let announce = || match self.is_scratch(&from.resolved) && self.is_scratch(&to.resolved) {
+            true => Ok(()),
+            false => self.observer().changing(&Change::Move {
+                from: from.resolved.clone(),
+                to: to.resolved.clone(),
+            }),
+        };
+        self.carry(&from, &to, announce, |from, to| {
+            // The lock keeps every tool from making the entry after this look.
+            if !replace && rustix::fs::statat(to.0, to.1, AtFlags::SYMLINK_NOFOLLOW).is_ok() {
+                return Err(Errno::EXIST);
+            }
+            rustix::fs::renameat(from.0, from.1, to.0, to.1)
+        })
+    }
+
+    /// Decides on all that moves, then acts under the lock if nothing has been added meanwhile.
+    /// A person may be asked, so the deciding is done outside the lock.
+    fn carry(
+        &self,
+        from: &SafePath,
+        to: &SafePath,
+        announce: impl Fn() -> io::Result<()>,
+        act: impl Fn(Place<'_>, Place<'_>) -> Result<(), Errno>,
+    ) -> io::Result<()> {
+        let gate = &self.shared.gate;
+        let mut approved = Load::new();
+        let mut load = self.survey(&from.resolved)?;
+        for _ in 0..ATTEMPTS {
+            let mut added: Vec<_> = load.difference(&approved).cloned().collect();
+            added.sort();
+            for (relative, is_link) in &added {
+                self.approve(from, to, relative, *is_link)?;
+            }
+            approved.extend(added);
+            announce()?;
+            let _lock = self.lock_for_moving()?;
+            load = self.survey(&from.resolved)?;
+            if load.is_subset(&approved) {
+                let (old_parent, old_name) = gate.open_parent(&from.resolved)?;
+                let (new_parent, new_name) = gate.open_parent(&to.resolved)?;
+                return Ok(act(
+                    (old_parent.as_fd(), old_name),
+                    (new_parent.as_fd(), new_name),
+                )?);
+            }
+        }
+        Err(Errno::BUSY.into())
+    }
+
+    fn approve(
+        &self,
+        from: &SafePath,
+        to: &SafePath,
+        relative: &Path,
+        is_link: bool,
+    ) -> io::Result<()> {
+        if relative.as_os_str().is_empty() {
+            return if is_link {
+                self.require_room_for_link(&to.resolved)
+            } else {
+                Ok(())
+            };
+        }
+        for end in [from, to] {
+            let (given, resolved) = (end.given.join(relative), end.resolved.join(relative));
+            self.require(Access::Edit, &given, &resolved)?;
+        }
+        match is_link {
+            true => self.require_room_for_link(&to.resolved.join(relative)),
+            false => Ok(()),
+        }
+    }
+
+    fn survey(&self, top: &Path) -> io::Result<Load> {
+        let gate = &self.shared.gate;
+        let mut load = Load::new();
+        let mut waiting = vec![(PathBuf::new(), gate.stat_exact(top)?.kind())];
+        while let Some((relative, kind)) = waiting.pop() {
+            self.check()?;
+            if kind == Kind::Directory {
+                let path: PathBuf = top.iter().chain(&relative).collect();
+                let flags = OFlags::RDONLY | OFlags::DIRECTORY;
+                let folder = gate.open_exact(&path, flags, Mode::empty())?;
+                let entries = list(folder.as_fd())?.into_iter();
+                waiting.extend(entries.map(|entry| (relative.join(entry.name), entry.kind)));
+            }
+            load.insert((relative, kind == Kind::Symlink));
+        }
+        Ok(load)
+    }
+}
+
+type Place<'a> = (std::os::fd::BorrowedFd<'a>, &'a std::ffi::OsStr);

@@ -1,0 +1,77 @@
+//! What the gate reports, and to whom.
+
+use std::io;
+use std::path::PathBuf;
+
+use pinfold_policy::{Call, Decision};
+use serde::{Deserialize, Serialize};
+
+/// Hears of every decision and every change of one call.
+pub trait Observer: Send + Sync {
+    /// A decision has been made, and nothing done about it yet. An error here turns it into a refusal.
+    fn decided(&self, decided: &Decided) -> io::Result<()>;
+
+    /// The policy leaves this call to a person. True if they allow it.
+    fn ask(&self, call: &Call, decision: &Decision) -> bool;
+
+    /// An allowed change is about to be made. An error here prevents it.
+    fn changing(&self, change: &Change) -> io::Result<()>;
+
+    /// A message of Pinfold's own, which no redirect may hide.
+    fn notice(&self, text: &str);
+}
+
+/// A decision and what came of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decided {
+    /// What was asked for.
+    pub call: Call,
+    /// What the policy said.
+    pub decision: Decision,
+    /// Who asked.
+    pub tier: Tier,
+    /// Whether it goes ahead: the policy allowed it, or a person did.
+    pub allowed: bool,
+    /// A refusal that is not a denial: a program tried something that no rule speaks of.
+    pub probe: bool,
+}
+
+/// A change to files outside `$TMPDIR`. Paths are absolute and hold no link, but perhaps as their last name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Change {
+    /// This entry will be made, removed, replaced or written to, or its mode or times set.
+    Entry(PathBuf),
+    /// An entry will move with all below it, replacing what is at `to`. One of the two may be under `$TMPDIR`.
+    Move {
+        /// Where it is.
+        from: PathBuf,
+        /// Where it goes.
+        to: PathBuf,
+    },
+}
+
+/// The kind of code that makes a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    /// One of the engine's own tools, such as Read.
+    Tool,
+    /// The interpreter.
+    Shell,
+    /// A WASI program.
+    Wasi,
+    /// A program in the native jail.
+    Native,
+}
+
+impl Tier {
+    /// Its name in logs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Tier::Tool => "tool",
+            Tier::Shell => "shell",
+            Tier::Wasi => "wasi",
+            Tier::Native => "native",
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! An agent's private `$TMPDIR` and `$HOME`.
+//!
+//! They are `SHELF/run-ID/{tmp,home}`, where the shelf is `pinfold-UID` in the system's temporary folder.
+//! Nothing is made until it is used. A run holds a lock on its folder, so an unlocked one is stale.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "these folders are Pinfold's own, and are managed from outside the gate"
+)]
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use rustix::fs::{Mode, OFlags};
+
+const RUN_PREFIX: &str = "run-";
+
+/// An agent's private `$TMPDIR` and `$HOME`, removed when this is dropped.
+#[derive(Debug)]
+pub struct Scratch {
+    shelf: PathBuf,
+    root: PathBuf,
+    tmp: PathBuf,
+    home: PathBuf,
+    owned: bool,
+    /// The folder's lock, once it has been made.
+    made: Mutex<Option<File>>,
+}
+
+impl Scratch {
+    /// Chooses folders in the system's temporary folder.
+    pub fn new() -> Scratch {
+        let base = std::env::temp_dir();
+        Scratch::under(&base.canonicalize().unwrap_or_else(|_| "/tmp".into()))
+    }
+
+    /// Chooses folders below `base`, which must be absolute and hold no link.
+    pub fn under(base: &Path) -> Scratch {
+        let shelf = base.join(format!("pinfold-{}", rustix::process::geteuid().as_raw()));
+        let name = format!("{RUN_PREFIX}{:016x}", fastrand::u64(..));
+        let mut scratch = Scratch::borrowed(&shelf.join(name));
+        scratch.owned = true;
+        scratch
+    }
+
+    /// Uses the folders in `root`, a folder on a shelf, and leaves them there.
+    pub fn borrowed(root: &Path) -> Scratch {
+        Scratch {
+            shelf: root.parent().unwrap_or(root).to_owned(),
+            tmp: root.join("tmp"),
+            home: root.join("home"),
+            root: root.to_owned(),
+            owned: false,
+            made: Mutex::new(None),
+        }
+    }
+
+    /// The same `$TMPDIR` with another `$HOME`, such as one native command's.
+    #[must_use]
+    pub fn with_home(mut self, home: PathBuf) -> Scratch {
+        self.home = home;
+        self
+    }
+
+    /// The folder of this user's scratch folders. No tool may look into another's.
+    pub fn shelf(&self) -> &Path {
+        &self.shelf
+    }
+
+    /// The folder that holds the two.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// `$TMPDIR`.
+    pub fn tmp(&self) -> &Path {
+        &self.tmp
+    }
+
+    /// `$HOME`, which only native programs may write to.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// Makes the folders if they are not there yet.
+    pub fn ensure(&self) -> io::Result<()> {
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        if made.is_none() {
+            // Keeps a sweep from finding the folder before it is locked.
+            let shelf = self.open_shelf()?;
+            shelf.lock_shared()?;
+            for folder in [&self.root, &self.tmp, &self.home] {
+                make_private(folder)?;
+            }
+            let root = File::open(&self.root)?;
+            root.lock_shared()?;
+            *made = Some(root);
+        }
+        Ok(())
+    }
+
+    /// Opens the shelf, making it if need be, and only if it is this user's alone.
+    pub(crate) fn open_shelf(&self) -> io::Result<File> {
+        let shelf = match self.open_existing_shelf() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                make_private(&self.shelf).and_then(|()| self.open_existing_shelf())
+            }
+            other => other,
+        };
+        shelf.map_err(|error| {
+            let shelf = self.shelf.display();
+            let text = format!("cannot use {shelf}: {error}; set TMPDIR to a folder of your own");
+            io::Error::new(error.kind(), text)
+        })
+    }
+
+    fn open_existing_shelf(&self) -> io::Result<File> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let shelf = File::from(rustix::fs::open(&self.shelf, flags, Mode::empty())?);
+        let metadata = shelf.metadata()?;
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o077 != 0 {
+            return Err(io::Error::other("other users can reach it"));
+        }
+        Ok(shelf)
+    }
+
+    /// Removes the folders that killed runs left on the shelf.
+    pub fn sweep(&self) {
+        let Ok(entries) = fs::read_dir(&self.shelf) else {
+            return;
+        };
+        let is_run =
+            |it: &fs::DirEntry| it.file_name().as_bytes().starts_with(RUN_PREFIX.as_bytes());
+        let runs: Vec<_> = entries.flatten().filter(is_run).collect();
+        if runs.is_empty() {
+            return;
+        }
+        let Ok(shelf) = self.open_existing_shelf() else {
+            return;
+        };
+        if shelf.try_lock().is_err() {
+            return;
+        }
+        let is_stale = |run: &PathBuf| File::open(run).is_ok_and(|it| it.try_lock().is_ok());
+        let stale: Vec<_> = runs.iter().map(|it| it.path()).filter(is_stale).collect();
+        drop(shelf);
+        stale.iter().for_each(|run| Scratch::remove_tree(run));
+    }
+
+    /// Removes the folders now, for a process that is about to exit without dropping this.
+    pub fn clear(&self) {
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(_lock) = made.take().filter(|_| self.owned) {
+            Scratch::remove_tree(&self.root);
+        }
+    }
+
+    /// Removes a scratch folder that nothing uses any more, whatever modes were left in it.
+    pub fn remove_tree(root: &Path) {
+        if fs::remove_dir_all(root).is_ok() {
+            return;
+        }
+        let mut folders = vec![root.to_owned()];
+        while let Some(folder) = folders.pop() {
+            let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+            let inner = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
+            folders.extend(inner.map(|it| it.path()));
+        }
+        // What still stays is tried again by the next run's sweep.
+        let _ = fs::remove_dir_all(root);
+    }
+}
+
+impl Default for Scratch {
+    fn default() -> Scratch {
+        Scratch::new()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+fn make_private(folder: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(folder) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        other => other,
+    }
+}
