@@ -1,6 +1,6 @@
 //! The time, memory, processes and disk that one call may use.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,7 @@ pub struct Budget {
     timeout: Duration,
     pauses: Mutex<Pauses>,
     halted: OnceLock<Halt>,
+    cancellers: Vec<Arc<AtomicBool>>,
     memory: Meter,
     processes: Meter,
     written: Meter,
@@ -41,6 +42,15 @@ impl Budget {
 
     /// Starts the clock with a time limit of the caller's, which the policy's caps.
     pub fn with_timeout(limits: &Limits, timeout: Duration) -> Arc<Budget> {
+        Budget::cancellable(limits, timeout, Vec::new())
+    }
+
+    /// The same, and cancelled once any of the flags is set. Flags, so that a signal handler can do it.
+    pub fn cancellable(
+        limits: &Limits,
+        timeout: Duration,
+        cancellers: Vec<Arc<AtomicBool>>,
+    ) -> Arc<Budget> {
         let meter = |limit| Meter {
             used: AtomicU64::new(0),
             limit,
@@ -50,6 +60,7 @@ impl Budget {
             timeout: timeout.min(limits.timeout),
             pauses: Mutex::default(),
             halted: OnceLock::new(),
+            cancellers,
             memory: meter(limits.memory),
             processes: meter(limits.processes.into()),
             written: meter(limits.written),
@@ -75,6 +86,9 @@ impl Budget {
     pub fn check(&self) -> Result<(), Halt> {
         match self.halted() {
             Some(cause) => Err(cause),
+            None if self.cancellers.iter().any(|flag| flag.load(Relaxed)) => {
+                Err(self.halt(Halt::Cancelled))
+            }
             None if self.has_reached(self.timeout) => Err(self.halt(Halt::TimedOut)),
             None => Ok(()),
         }

@@ -4,6 +4,7 @@
 //! File and stream calls give the system's error numbers, with `EACCES` for a refusal that has been
 //! reported. A call that a [`Halt`] cuts short fails too, so follow an error with [`Context::check`].
 
+mod address;
 mod budget;
 mod command;
 mod context;

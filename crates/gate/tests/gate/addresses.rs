@@ -1,0 +1,109 @@
+//! Names are resolved by a stand-in, and nothing here connects but to its own listener.
+
+use std::net::{IpAddr, TcpListener};
+
+use super::*;
+
+fn allowing(rules: &str) -> Scene {
+    Scene::new(&format!("[permissions]\nallow = [{rules}]"))
+}
+
+fn usable(scene: &Scene, host: &str, found: &[&str]) -> Result<Vec<String>, Errno> {
+    let resolve = |_: &str| {
+        Ok(found
+            .iter()
+            .map(|it| it.parse::<IpAddr>().unwrap())
+            .collect())
+    };
+    let addresses = errno(scene.context().addresses_by(host, 443, resolve))?;
+    Ok(addresses.iter().map(|it| it.ip().to_string()).collect())
+}
+
+#[test]
+fn a_refused_name_is_never_resolved() {
+    let scene = allowing("'WebFetch(domain:docs.example.test)'");
+    let mut asked = false;
+    let result = scene
+        .context()
+        .addresses_by("other.example.test", 443, |_| {
+            asked = true;
+            Ok(Vec::new())
+        });
+    assert_eq!((errno(result), asked), (Err(Errno::ACCESS), false));
+    assert_eq!(
+        usable(&scene, "docs.example.test", &["203.0.113.7"]).unwrap(),
+        ["203.0.113.7"]
+    );
+}
+
+#[test]
+fn an_allowed_name_does_not_lead_to_an_inner_address() {
+    let scene = allowing("'WebFetch(domain:docs.example.test)'");
+    for inner in [
+        "127.0.0.1",
+        "0.0.0.0",
+        "10.1.2.3",
+        "172.16.0.1",
+        "192.168.1.1",
+        "169.254.1.1",
+        "100.64.0.1",
+        "224.0.0.1",
+        "::1",
+        "::",
+        "fe80::1",
+        "fd00::1",
+        "::ffff:10.0.0.1",
+        "64:ff9b::a00:1",
+        "2002:7f00:1::",
+    ] {
+        assert_eq!(
+            usable(&scene, "docs.example.test", &[inner]),
+            Err(Errno::ACCESS),
+            "{inner}"
+        );
+        assert!(scene.refusals()[0].contains("not a public address"));
+        assert_eq!(
+            usable(&scene, "docs.example.test", &[inner, "203.0.113.7"]).unwrap(),
+            ["203.0.113.7"]
+        );
+    }
+}
+
+#[test]
+fn a_rule_can_name_an_inner_address() {
+    let scene = allowing(
+        "'WebFetch(domain:wiki.example.test)', 'WebFetch(domain:10.0.0.5)', 'WebFetch(domain:localhost)'",
+    );
+    assert_eq!(
+        usable(&scene, "wiki.example.test", &["10.0.0.5", "10.0.0.6"]).unwrap(),
+        ["10.0.0.5"]
+    );
+    assert_eq!(
+        usable(&scene, "localhost", &["127.0.0.1", "10.0.0.6"]).unwrap(),
+        ["127.0.0.1"]
+    );
+}
+
+#[test]
+fn a_denied_address_is_denied_under_every_name() {
+    let scene = Scene::new(
+        "[permissions]\nallow = ['WebFetch(domain:*.example.test)']\ndeny = ['WebFetch(domain:203.0.113.7)']",
+    );
+    assert_eq!(
+        usable(&scene, "a.example.test", &["203.0.113.7"]),
+        Err(Errno::ACCESS)
+    );
+    assert!(usable(&scene, "a.example.test", &["203.0.113.8"]).is_ok());
+}
+
+#[test]
+fn a_connection_goes_to_the_allowed_port_only() {
+    let [allowed, other] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = |listener: &TcpListener| listener.local_addr().unwrap().port();
+    let cx = allowing(&format!("'WebFetch(domain:127.0.0.1:{})'", port(&allowed))).context();
+    assert!(cx.connect("127.0.0.1", port(&allowed)).is_ok());
+    assert_eq!(
+        errno(cx.connect("127.0.0.1", port(&other)).map(drop)),
+        Err(Errno::ACCESS)
+    );
+}
