@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs}
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use pinfold_policy::{Call, Decision, Reason, Verdict};
+use pinfold_policy::{Call, Decision, Reason};
 use rustix::io::Errno;
 
 use crate::Context;
@@ -71,14 +71,8 @@ impl Context {
 
     fn objection(&self, host: &str, address: SocketAddr) -> Option<Decision> {
         let (ip, port) = (address.ip(), address.port());
-        let spelled = match ip {
-            IpAddr::V4(_) => ip.to_string(),
-            IpAddr::V6(_) => format!("[{ip}]"),
-        };
-        // A rule that denies an address holds for every name that leads there.
-        let by_address = self.policy().decide_host(&spelled, port);
-        if by_address.verdict == Verdict::Deny && by_address.rule().is_some() {
-            return Some(by_address);
+        if let Some(denial) = self.policy().denies_address(ip, port) {
+            return Some(denial);
         }
         if is_public(ip) || self.policy().names_address(host, ip, port) {
             return None;
