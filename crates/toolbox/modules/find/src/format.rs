@@ -1,6 +1,6 @@
 //! `-printf` and `-ls`.
 
-use toolbox_common::{Failure, Result, is_link_loop, lossy, parse_count, warn};
+use toolbox_common::{Failure, Result, is_link_loop, lossy, mode, parse_count, warn};
 use toolbox_sys::{Kind, Stat};
 
 use crate::clock;
@@ -128,9 +128,6 @@ fn directive(text: &mut &[u8]) -> Result<Option<Piece>> {
             return Ok(None);
         }
     };
-    if b"actACT".contains(&letter) && time_letter != b'@' {
-        clock::require_utc()?;
-    }
     Ok(Some(Piece::Field(Field {
         flags,
         width,
@@ -178,7 +175,7 @@ impl Field {
             b'u' => return user(stat),
             b'm' if self.flags.contains(&b'#') => return format!("0{:o}", stat.permissions()),
             b'm' => return format!("{:o}", stat.permissions()),
-            b'M' => return mode_text(stat),
+            b'M' => return mode::describe(stat),
             b'S' => return sparseness(stat),
             b'b' => stat.blocks,
             b'k' => stat.blocks.div_ceil(2),
@@ -223,7 +220,7 @@ pub fn listing(visit: &Visit, progress: &mut Progress) -> Option<Vec<u8>> {
         "{:9} {:6} {} {:3} {:8} {:8} {:8} {} ",
         stat.ino,
         stat.blocks.div_ceil(2),
-        mode_text(stat),
+        mode::describe(stat),
         stat.nlink,
         user(stat),
         group(stat),
@@ -266,29 +263,4 @@ fn sparseness(stat: &Stat) -> String {
     }
     let ratio = 512.0 * stat.blocks as f64 / stat.size as f64;
     format!("{ratio:.5e}").parse().unwrap_or(ratio).to_string()
-}
-
-fn mode_text(stat: &Stat) -> String {
-    let kind = type_letter(stat.kind());
-    let mut text = String::from(if kind == b'f' { '-' } else { kind.into() });
-    for (shift, special, marks) in [
-        (6, 0o4000, ['S', 's']),
-        (3, 0o2000, ['S', 's']),
-        (0, 0o1000, ['T', 't']),
-    ] {
-        let [unset, set] = if stat.mode & special == 0 {
-            ['-', 'x']
-        } else {
-            marks
-        };
-        let pick = |bit: u32, set, unset| {
-            if stat.mode >> shift & bit == 0 {
-                unset
-            } else {
-                set
-            }
-        };
-        text.extend([pick(4, 'r', '-'), pick(2, 'w', '-'), pick(1, set, unset)]);
-    }
-    text
 }

@@ -34,7 +34,7 @@ pub fn command_line(words: &[Vec<u8>]) -> Result<(Options, Expression)> {
         rest: words,
         options: Options::default(),
         regex_syntax: Syntax::Emacs,
-        now: clock::now(),
+        now: toolbox_time::now(),
         destinations: Vec::new(),
         previous: b"",
         nesting: 0,
@@ -227,7 +227,7 @@ impl<'a> Parser<'a> {
             "-ignore_readdir_race" => self.options.ignores_races = true,
             "-noignore_readdir_race" => self.options.ignores_races = false,
             "-noleaf" | "-warn" | "-nowarn" => {}
-            "-daystart" => self.now = clock::require_utc().map(|()| clock::end_of_today())?,
+            "-daystart" => self.now = clock::parse(b"tomorrow 00:00").unwrap_or(self.now),
             "-regextype" => self.regex_syntax = regex_syntax(self.argument(name)?)?,
             "-files0-from" => {
                 let list = self.argument(name)?;

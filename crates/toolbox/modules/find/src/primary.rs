@@ -77,9 +77,7 @@ impl Parser<'_> {
                 self.destination(name)?,
                 Format::parse(self.argument(name)?)?,
             ),
-            "-ls" | "-fls" => {
-                Action::List(clock::require_utc().and_then(|()| self.destination(name))?)
-            }
+            "-ls" | "-fls" => Action::List(self.destination(name)?),
             "-exec" | "-execdir" | "-ok" | "-okdir" => Action::Exec(self.exec(name)?),
             "-delete" => Action::Delete,
             "-prune" => Action::Prune,
@@ -131,7 +129,6 @@ impl Parser<'_> {
     fn newer(&mut self, name: &str, own: u8, other: u8) -> Result<Test> {
         let time = if other == b't' {
             let text = self.argument(name)?;
-            clock::require_utc()?;
             clock::parse(text).ok_or_else(|| {
                 Failure::new(format!(
                     "I cannot figure out how to interpret {} as a date or time",
@@ -308,7 +305,10 @@ fn size(text: &[u8]) -> Result<Test> {
 
 fn permissions(text: &[u8]) -> Result<Test> {
     let bits = |mode: &[u8]| {
-        mode_bits(mode).ok_or_else(|| Failure::new(format!("invalid mode {}", curly(text))))
+        toolbox_common::mode::change(mode, 0, false, 0)
+            // `+222` once meant `/222`, so GNU refuses it rather than give it another meaning.
+            .filter(|_| !matches!(mode, [b'+', b'0'..=b'7', ..]))
+            .ok_or_else(|| Failure::new(format!("invalid mode {}", curly(text))))
     };
     Ok(match text {
         [b'/', mode @ ..] => Test::AnyPermission(bits(mode)?),
@@ -318,52 +318,4 @@ fn permissions(text: &[u8]) -> Result<Test> {
             bits: bits(mode)?,
         },
     })
-}
-
-/// An octal mode, or what a symbolic one makes of no permissions at all.
-fn mode_bits(mode: &[u8]) -> Option<u32> {
-    if mode.first()?.is_ascii_digit() {
-        return u32::from_str_radix(&lossy(mode), 8)
-            .ok()
-            .filter(|&bits| bits <= 0o7777);
-    }
-    let mut bits = 0;
-    for clause in mode.split(|&byte| byte == b',') {
-        let is_operator = |byte: &u8| b"+-=".contains(byte);
-        let (whom, changes) = clause.split_at_checked(clause.iter().position(is_operator)?)?;
-        let mut mask = if whom.is_empty() { 0o7777 } else { 0 };
-        for letter in whom {
-            mask |= match letter {
-                b'u' => 0o4700,
-                b'g' => 0o2070,
-                b'o' => 0o1007,
-                b'a' => 0o7777,
-                _ => return None,
-            };
-        }
-        for change in changes.chunk_by(|_, next| !is_operator(next)) {
-            let (operator, letters) = change.split_first()?;
-            let mut named = 0;
-            for letter in letters {
-                named |= mask
-                    & match letter {
-                        b'r' => 0o444,
-                        b'w' => 0o222,
-                        b'x' => 0o111,
-                        b's' => 0o6000,
-                        b't' => 0o1000,
-                        b'u' => (bits >> 6 & 7) * 0o111,
-                        b'g' => (bits >> 3 & 7) * 0o111,
-                        b'o' => (bits & 7) * 0o111,
-                        _ => return None,
-                    };
-            }
-            bits = match operator {
-                b'+' => bits | named,
-                b'-' => bits & !named,
-                _ => bits & !mask | named,
-            };
-        }
-    }
-    Some(bits)
 }
