@@ -23,14 +23,7 @@ impl Policy {
     pub fn describe(&self, call: &Call) -> String {
         match call {
             Call::Command(argv) => {
-                let mut quoted: Vec<String> = argv.iter().map(|word| words::quote(word)).collect();
-                if let Some(first) = quoted
-                    .first_mut()
-                    .filter(|it| words::is_assignment(it.as_bytes()))
-                {
-                    *first = format!("'{first}'");
-                }
-                format!("Bash({})", quoted.join(" "))
+                format!("Bash({})", command_line(argv, words::quote))
             }
             Call::Read(path) => format!("Read({})", self.show_path(path)),
             Call::Edit(path) => format!("Edit({})", self.show_path(path)),
@@ -257,10 +250,21 @@ impl Policy {
 }
 
 fn rule_words(argv: &[Vec<u8>]) -> String {
-    argv.iter()
-        .map(|word| words::quote_for_rule(word))
+    command_line(argv, words::quote_for_rule)
+}
+
+fn command_line(argv: &[Vec<u8>], quote: fn(&[u8]) -> String) -> String {
+    let line = argv
+        .iter()
+        .map(|word| quote(word))
         .collect::<Vec<_>>()
-        .join(" ")
+        .join(" ");
+    // A program with `=` in its name must not read as a variable.
+    if words::is_assignment(line.as_bytes()) {
+        line.replacen('=', r"\=", 1)
+    } else {
+        line
+    }
 }
 
 /// Port 443 is left out.

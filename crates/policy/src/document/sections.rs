@@ -156,6 +156,14 @@ pub(crate) fn deny_rules_alone(
             Ok(Scope::Paths(list) | Scope::Exempt(list)) => {
                 list.iter().map(|it| 1 + it.segments.len() / 8).sum()
             }
+            Ok(Scope::Command(command)) => {
+                let stars = command
+                    .words
+                    .iter()
+                    .flatten()
+                    .filter(|&&byte| byte == words::STAR);
+                command.words.len() + stars.count()
+            }
             _ => 1,
         };
         match rule {

@@ -104,10 +104,10 @@ impl CommandPattern {
         match words.first() {
             None => Err("it names no program; `Bash` alone covers every command".to_owned()),
             Some(first) if first.is_empty() => Err("the program's name is empty".to_owned()),
-            Some(first) if first.starts_with(b"!") => {
+            Some(_) if text.starts_with('!') => {
                 Err("`!` works only in `Read` and `Edit` rules".to_owned())
             }
-            Some(first) if words::is_assignment(first) => Err(
+            Some(_) if words::is_assignment(text.as_bytes()) => Err(
                 "it can never match, since a variable is no part of a command; leave it out, \
                  and name it in `settable` under [env]"
                     .to_owned(),

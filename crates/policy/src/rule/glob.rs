@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::folded;
 
 const MAX_ALTERNATIVES: usize = 256;
+const MAX_EXPANDED_BYTES: usize = 64 << 10;
 
 /// A pattern for one name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -208,7 +209,8 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
     if !pattern.contains(['{', '}']) {
         return Ok(vec![pattern.to_owned()]);
     }
-    let too_many = || format!("its braces make more than {MAX_ALTERNATIVES} patterns; split it");
+    let most = MAX_ALTERNATIVES.min(MAX_EXPANDED_BYTES / pattern.len());
+    let too_many = || format!("its braces make more than {most} patterns; split it");
     // For each open brace: the texts before it, and the branches that have ended.
     let mut open: Vec<(Vec<String>, Vec<String>)> = Vec::new();
     let mut current = vec![String::new()];
@@ -227,7 +229,7 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
                     .pop()
                     .ok_or("a `}` has no `{`; write `\\}` for the character itself")?;
                 ended.append(&mut current);
-                if before.len() * ended.len() > MAX_ALTERNATIVES {
+                if before.len() * ended.len() > most {
                     return Err(too_many());
                 }
                 current = before
@@ -248,10 +250,7 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
                 current.iter_mut().for_each(|text| text.push_str(&piece));
             }
         }
-        if open
-            .last()
-            .is_some_and(|(_, ended)| ended.len() > MAX_ALTERNATIVES)
-        {
+        if open.last().is_some_and(|(_, ended)| ended.len() > most) {
             return Err(too_many());
         }
     }

@@ -169,7 +169,14 @@ fn parse(text: &str, verdict: Verdict, places: &Places) -> Result<(Tool, Scope),
     let Some(scope) = scope.map(trim_unescaped) else {
         return Ok((tool, Scope::Bare));
     };
+    let is_list = scope.split(')').skip(1).any(|after| {
+        let next = after.trim_start_matches([',', ' ']).split_once('(');
+        next.is_some_and(|(name, _)| Tool::from_name(name).is_some())
+    });
     let scope = match tool {
+        _ if is_list && !scope.contains(['"', '\'']) => {
+            return Err("it holds several rules; give each rule its own quotes".to_owned());
+        }
         _ if scope.is_empty() => {
             return Err(format!(
                 "the brackets are empty; `{}` alone covers every call",
@@ -213,9 +220,11 @@ fn trim_unescaped(scope: &str) -> &str {
         .rev()
         .take_while(|&byte| byte == b'\\')
         .count();
-    scope
-        .get(..trimmed.len() + backslashes % 2)
-        .unwrap_or(trimmed)
+    let escaped = scope
+        .get(trimmed.len()..)
+        .and_then(|rest| rest.chars().next());
+    let kept = escaped.map_or(0, char::len_utf8) * (backslashes % 2);
+    scope.get(..trimmed.len() + kept).unwrap_or(trimmed)
 }
 
 fn agent_pattern(name: &str) -> Result<String, String> {

@@ -1,0 +1,200 @@
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use pinfold_policy::Verdict::{Allow, Deny};
+use pinfold_policy::{Access, Policy};
+
+use crate::{Site, expect, refusal};
+
+#[test]
+fn names_at_the_root() {
+    let policy = Site::new().rules(&["Edit"], &[], &[]);
+    expect(
+        &policy,
+        Deny,
+        &[
+            "Edit(pinfold.toml)",
+            "Edit(.claude)",
+            "Edit(.claude/a/b)",
+            "Edit(.mcp.json)",
+            "Edit(.envrc)",
+            "Edit(.VSCode/tasks.json)",
+        ],
+    );
+    expect(
+        &policy,
+        Allow,
+        &[
+            "Read(pinfold.toml)",
+            "Edit(docs/pinfold.toml)",
+            "Edit(.claudette)",
+            "Edit(.gitignore)",
+        ],
+    );
+    assert_eq!(
+        refusal(&policy, "Edit(.envrc)"),
+        "refused Edit(.envrc): it is protected, since direnv runs it outside the sandbox; to allow it, add `./.envrc` to `unprotect`"
+    );
+}
+
+#[test]
+fn only_plain_data_in_any_git_folder() {
+    let policy = Site::new().rules(&["Edit", "Edit(~/**)"], &[], &[]);
+    for git in [".git", "vendor/lib/.git", "a/.GIT", "~/other/.git"] {
+        for (verdict, names) in [
+            (
+                Allow,
+                "objects/ab/cd refs/heads/config logs/HEAD index index.lock index.stash.7 HEAD HEAD.lock ORIG_HEAD \
+                     AUTO_MERGE packed-refs.lock COMMIT_EDITMSG MERGE_MSG worktrees/w/index",
+            ),
+            (
+                Deny,
+                ". config config.lock config.worktree hooks hooks/pre-commit commondir info/attributes index/x \
+                    rebase-merge/git-rebase-todo modules/m/config worktrees/w worktrees/w/commondir \
+                    objects/info/alternates refs/.git/config",
+            ),
+        ] {
+            for name in names.split_whitespace() {
+                expect(&policy, verdict, &[&format!("Edit({git}/{name})")]);
+            }
+        }
+    }
+}
+
+#[test]
+fn unprotect_lifts_a_name_but_grants_nothing() {
+    let site = Site::new();
+    let policy =
+        site.parse("[permissions]\nallow = ['Edit']\nunprotect = ['.vscode/', '.git/config']");
+    expect(
+        &policy,
+        Allow,
+        &["Edit(.vscode/a.json)", "Edit(.git/config)"],
+    );
+    expect(
+        &policy,
+        Deny,
+        &["Edit(.git/hooks/x)", "Edit(a/.git/config)"],
+    );
+    expect(
+        &site.parse("[permissions]\nunprotect = ['.vscode/']"),
+        Deny,
+        &["Edit(.vscode/a.json)"],
+    );
+    let ceiling = site.parse("[permissions]\nallow = ['Edit']\nunprotect = ['.vscode/a.json']");
+    expect(&policy.narrowed(&ceiling), Allow, &["Edit(.vscode/a.json)"]);
+    expect(
+        &policy.narrowed(&ceiling),
+        Deny,
+        &["Edit(.vscode/b.json)", "Edit(.git/config)"],
+    );
+}
+
+#[test]
+fn what_pinfold_depends_on_is_beyond_unprotect() {
+    let site = Site::new();
+    site.write("conf/real/base.toml", "");
+    symlink("real", site.places.workspace.join("conf/link")).unwrap();
+    let text = format!(
+        "extends = ['link/base.toml']\n[permissions]\nallow = ['Edit(//**)']\nunprotect = ['//**']\n\
+         [programs.tool]\nwasm = '../tools/t.wasm'\nsha256 = '{}'",
+        "0".repeat(64)
+    );
+    let policy = site.select(Some(&site.write("conf/team.toml", text)));
+    let policy = policy.protecting([site.root.join("logs/audit.jsonl")]);
+    for policy in [Policy::from_bytes(&policy.to_bytes()).unwrap(), policy] {
+        expect(
+            &policy,
+            Deny,
+            &[
+                "Edit(conf/team.toml)",
+                "Edit(conf/real/base.toml)",
+                "Edit(conf/link)",
+                "Edit(conf/real)",
+                "Edit(conf)",
+                "Edit(tools/t.wasm)",
+                "Edit(../logs/audit.jsonl)",
+                "Edit(../logs)",
+                "Edit(~/.config/pinfold/policy.toml)",
+                "Edit(~/.cache/pinfold/x)",
+                "Edit(~/.cache)",
+                "Edit(~)",
+                "Edit(../etc/ceiling.toml)",
+                "Edit(~/.local/state/pinfold/trust/x)",
+                "Read(~/.local/state/pinfold/journal)",
+            ],
+        );
+        expect(
+            &policy,
+            Allow,
+            &[
+                "Edit(conf/other.toml)",
+                "Edit(conf/real/x)",
+                "Edit(~/.cache/other)",
+                "Edit(.envrc)",
+                "Read(conf/team.toml)",
+            ],
+        );
+    }
+}
+
+#[test]
+fn the_target_of_a_protected_link_is_protected() {
+    let site = Site::new();
+    site.write(".git/HEAD", "");
+    symlink("../scripts/hooks", site.places.workspace.join(".git/hooks")).unwrap();
+    let policy = site.rules(&["Edit"], &[], &[]);
+    expect(
+        &policy,
+        Deny,
+        &["Edit(scripts/hooks/pre-commit)", "Edit(scripts)"],
+    );
+    expect(&policy, Allow, &["Edit(scripts/build.sh)"]);
+    let lifted = site.parse("[permissions]\nallow = ['Edit']\nunprotect = ['.git/hooks']");
+    expect(&lifted, Allow, &["Edit(scripts/hooks/pre-commit)"]);
+}
+
+#[test]
+fn in_scratch_only_native_programs_write_protected_names() {
+    let policy = Site::new().rules(&[], &[], &["Read(.env)"]);
+    let edit = |path, native| {
+        policy
+            .decide_scratch(Access::Edit, Path::new(path), native)
+            .verdict
+    };
+    assert_eq!(
+        [edit("a/.env", false), edit("r/.git/config", true)],
+        [Allow, Allow]
+    );
+    assert_eq!(
+        [
+            edit("r/.git", false),
+            edit("r/.git/config", false),
+            edit("r/.envrc", false)
+        ],
+        [Deny; 3]
+    );
+    assert_eq!(
+        policy
+            .decide_scratch(Access::Read, Path::new("r/.git/config"), false)
+            .verdict,
+        Allow
+    );
+}
+
+#[test]
+fn folders_above_a_guarded_name_cannot_become_links() {
+    let site = Site::new();
+    let policy = site.rules(
+        &["Edit"],
+        &["Edit(/gen/*/out)"],
+        &["Read(./conf/keys/**)", "Read(.env)", "Read(./**/x)"],
+    );
+    let guards = |path: &str| policy.guards_below(&site.places.workspace.join(path));
+    assert!(
+        ["conf", "conf/keys", "gen", "gen/a", "a/.git/refs"]
+            .into_iter()
+            .all(guards)
+    );
+    assert!(!["src", "conf/other", "gen/a/b"].into_iter().any(guards));
+}
