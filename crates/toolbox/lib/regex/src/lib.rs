@@ -112,6 +112,7 @@ pub struct Regex {
     tree: Node,
     options: Options,
     names: Vec<(Vec<u8>, usize)>,
+    stray_repeats: Vec<u8>,
     literals: Option<Literals>,
     program: Program,
     scratch: RefCell<Scratch>,
@@ -126,17 +127,19 @@ impl Regex {
 
     /// Compiles patterns of which any may match. With none, nothing matches.
     pub fn any_of(patterns: &[&[u8]], syntax: Syntax, options: Options) -> Result<Regex, Error> {
-        let mut groups = 0;
+        let (mut groups, mut stray_repeats) = (0, Vec::new());
         let mut branches = Vec::with_capacity(patterns.len());
         for pattern in patterns {
             let parsed = posix::parse(pattern, syntax, options)?;
             groups = groups.max(parsed.groups);
+            stray_repeats.extend(parsed.stray_repeats);
             branches.push(parsed.tree);
         }
         let parsed = Parsed {
             tree: Node::either(branches),
             groups,
             names: Vec::new(),
+            stray_repeats,
         };
         Regex::build(parsed, options, true)
     }
@@ -158,6 +161,7 @@ impl Regex {
             literals: Literals::of(&tree, options.line_terminator),
             program: Program::compile(&tree, parsed.groups, !options.bytes, longest)?,
             names: parsed.names,
+            stray_repeats: parsed.stray_repeats,
             tree,
             options,
             scratch: RefCell::default(),
@@ -168,6 +172,11 @@ impl Regex {
     /// The number of groups, not counting the whole match.
     pub fn groups(&self) -> usize {
         self.program.groups
+    }
+
+    /// Each `*`, `+`, `?` or `{` that [`Syntax::Extended`] let pass with nothing to repeat.
+    pub fn stray_repeats(&self) -> &[u8] {
+        &self.stray_repeats
     }
 
     /// The number of the group called `name`.

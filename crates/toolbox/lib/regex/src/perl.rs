@@ -42,6 +42,7 @@ pub fn parse(pattern: &[u8], options: Options) -> Result<Parsed, Error> {
         tree,
         groups: parser.groups,
         names: parser.names,
+        stray_repeats: Vec::new(),
     })
 }
 

@@ -21,6 +21,7 @@ pub fn parse(pattern: &[u8], syntax: Syntax, options: Options) -> Result<Parsed,
         options,
         groups: 0,
         open: Vec::new(),
+        stray_repeats: Vec::new(),
     };
     let tree = if syntax == Syntax::Fixed {
         let units = std::iter::from_fn(|| parser.unit());
@@ -32,6 +33,7 @@ pub fn parse(pattern: &[u8], syntax: Syntax, options: Options) -> Result<Parsed,
         tree,
         groups: parser.groups,
         names: Vec::new(),
+        stray_repeats: parser.stray_repeats,
     })
 }
 
@@ -43,6 +45,7 @@ struct Parser<'a> {
     groups: usize,
     /// The groups that are not closed yet.
     open: Vec<usize>,
+    stray_repeats: Vec<u8>,
 }
 
 impl Parser<'_> {
@@ -86,6 +89,9 @@ impl Parser<'_> {
                 continue;
             };
             if repeatable || self.syntax == Syntax::Extended {
+                if parts.iter().all(|part| matches!(part, Node::Look(_))) {
+                    self.stray_repeats.extend(before.first());
+                }
                 let body = Box::new(parts.pop().unwrap_or(Node::Sequence(Vec::new())));
                 if body.depth() > MAX_DEPTH {
                     return Err(TOO_BIG);
@@ -268,6 +274,12 @@ impl Parser<'_> {
                 } else {
                     low
                 };
+                // As the ends of a range, glibc reads bytes that are no characters as Latin-1.
+                let is_latin = low != high && !self.options.bytes;
+                let [low, high] = [low, high].map(|end| match end {
+                    Unit::Byte(byte) if is_latin => Unit::Char(byte.into()),
+                    other => other,
+                });
                 if !members.add_range(low, high) {
                     return Err(Error("Invalid range end"));
                 }

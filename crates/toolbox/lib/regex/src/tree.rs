@@ -14,6 +14,7 @@ pub struct Parsed {
     pub tree: Node,
     pub groups: usize,
     pub names: Vec<(Vec<u8>, usize)>,
+    pub stray_repeats: Vec<u8>,
 }
 
 pub enum Node {

@@ -149,6 +149,7 @@ impl Field {
                 let below = visit.path.get(visit.root.len()..)?;
                 below.strip_prefix(b"/").unwrap_or(below).to_vec()
             }
+            b'd' if self.flags.contains(&b'+') => format!("+{}", visit.depth).into(),
             b'd' => visit.depth.to_string().into(),
             b'l' => visit.link_target().unwrap_or_default(),
             b'Y' if visit.kind == Kind::Symlink => {

@@ -10,7 +10,7 @@ mod walk;
 
 use std::process::ExitCode;
 
-use toolbox_common::{Args, Result, Tool};
+use toolbox_common::{Args, Result, Tool, lossy, warn};
 
 use settings::Settings;
 
@@ -38,5 +38,16 @@ fn run(args: Args, matcher: Option<&'static str>) -> Result<u8> {
     let Some((settings, regex)) = Settings::parse(args, matcher)? else {
         return Ok(2);
     };
+    for operator in regex.stray_repeats() {
+        let shown = if *operator == b'{' {
+            b"{...}"
+        } else {
+            std::slice::from_ref(operator)
+        };
+        warn(format_args!(
+            "warning: {} at start of expression",
+            lossy(shown)
+        ));
+    }
     Ok(walk::search_all(&settings, &regex))
 }

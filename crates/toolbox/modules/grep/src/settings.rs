@@ -15,7 +15,7 @@ const OPTIONS: &str = "E|extended-regexp F|fixed-strings|fixed-regexp G|basic-re
     d|directories= D|devices= r|recursive R|dereference-recursive include= exclude= exclude-from= \
     exclude-dir= L|files-without-match l|files-with-matches c|count T|initial-tab Z|null \
     B|before-context= A|after-context= C|context= # group-separator= no-group-separator \
-    color|colour? U|binary";
+    color|colour? U|binary u|unix-byte-offsets";
 
 /// What is printed for each file.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -164,6 +164,7 @@ impl Settings {
 
     fn apply(&mut self, key: &str, value: &[u8]) -> Result<()> {
         match (key, value) {
+            ("u", _) => warn("warning: --unix-byte-offsets (-u) is obsolete"),
             ("V", _) => return Err(Failure::version()),
             ("m", _) => {
                 let unlimited = value

@@ -9,6 +9,14 @@ pub enum Origin<'a> {
     File(&'a [u8]),
 }
 
+/// What stands between two delimiters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Regex,
+    Replacement,
+    Characters,
+}
+
 pub struct Cursor<'a> {
     text: &'a [u8],
     at: usize,
@@ -113,19 +121,21 @@ impl<'a> Cursor<'a> {
     }
 
     /// The text up to `delimiter`, in which an escaped delimiter or newline has lost its backslash.
-    pub fn delimited(&mut self, delimiter: u8, is_regex: bool) -> Option<Vec<u8>> {
+    pub fn delimited(&mut self, delimiter: u8, part: Part) -> Option<Vec<u8>> {
         let mut text = Vec::new();
         loop {
             match self.take_in_line()? {
                 byte if byte == delimiter => return Some(text),
                 b'\\' => {
                     let escaped = self.take()?;
-                    if escaped != b'\n' && (escaped != delimiter || !is_regex && escaped == b'&') {
+                    let stays_escaped =
+                        escaped != delimiter || part == Part::Replacement && escaped == b'&';
+                    if escaped != b'\n' && stays_escaped {
                         text.push(b'\\');
                     }
                     text.push(escaped);
                 }
-                b'[' if is_regex => {
+                b'[' if part == Part::Regex => {
                     let start = self.at - 1;
                     self.skip_bracket()?;
                     text.extend(self.text.get(start..self.at)?);

@@ -11,7 +11,8 @@ enum Sink {
     Stderr,
     /// Unbuffered, since `r` or a command may read it at any time.
     File(File),
-    InPlace(BufWriter<Replacement>),
+    /// With the name that the contents have first, if they are to take the place of a link.
+    InPlace(BufWriter<Replacement>, Option<Vec<u8>>),
 }
 
 pub struct Output {
@@ -50,15 +51,17 @@ impl Output {
 
     /// The file is untouched until [`Output::commit`].
     pub fn in_place(name: &[u8], line_end: u8) -> Result<Output> {
-        let replacement =
-            Replacement::begin(path(name)).context(|| format!("couldn't edit {}", lossy(name)))?;
-        let sink = Sink::InPlace(BufWriter::with_capacity(64 * 1024, replacement));
+        let is_link = toolbox_sys::stat(path(name), false).is_ok_and(|stat| stat.is_symlink());
+        let interim = is_link.then(|| unused_name(name));
+        let replacement = Replacement::begin(path(interim.as_deref().unwrap_or(name)))
+            .context(|| format!("couldn't edit {}", lossy(name)))?;
+        let sink = Sink::InPlace(BufWriter::with_capacity(64 * 1024, replacement), interim);
         Ok(Output::new(sink, name, line_end))
     }
 
     /// Puts a file that is edited in place where it belongs, after a backup if there is a `suffix`.
     pub fn commit(self, suffix: &[u8]) -> Result<()> {
-        let Sink::InPlace(writer) = self.sink else {
+        let Sink::InPlace(writer, interim) = self.sink else {
             return Ok(());
         };
         let failed = || format!("couldn't edit {}", lossy(&self.name));
@@ -74,7 +77,10 @@ impl Output {
             back_up(&self.name, &backup)
                 .context(|| format!("cannot rename {}", lossy(&self.name)))?;
         }
-        replacement.commit().context(failed)
+        replacement.commit().context(failed)?;
+        interim
+            .map_or(Ok(()), |interim| move_over_link(&interim, &self.name))
+            .context(failed)
     }
 
     #[inline]
@@ -132,10 +138,26 @@ impl Output {
                 toolbox_sys::stderr().write_all(bytes)
             }
             Sink::File(file) => file.write_all(bytes),
-            Sink::InPlace(writer) => writer.write_all(bytes),
+            Sink::InPlace(writer, _) => writer.write_all(bytes),
         }
         .context(|| format!("couldn't write to {}", lossy(&self.name)))
     }
+}
+
+fn unused_name(beside: &[u8]) -> Vec<u8> {
+    let mut name = [beside, b".sed"].concat();
+    while toolbox_sys::stat(path(&name), false).is_ok() {
+        name.push(b'_');
+    }
+    name
+}
+
+/// As in GNU, an edited link becomes a file, and the file behind it stays as it was.
+fn move_over_link(interim: &[u8], link: &[u8]) -> io::Result<()> {
+    toolbox_sys::stat(path(link), true)
+        .and_then(|stat| toolbox_sys::set_mode(path(interim), stat.mode & 0o777))
+        .and_then(|()| fs::rename(path(interim), path(link)))
+        .inspect_err(|_| _ = fs::remove_file(path(interim)))
 }
 
 /// A copy, not a rename, so that the file exists at every moment.

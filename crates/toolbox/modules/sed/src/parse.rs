@@ -4,7 +4,7 @@ use toolbox_common::{Failure, Result, lossy};
 use toolbox_regex::{Options, Regex, Syntax};
 
 use crate::address::{Address, Selector};
-use crate::cursor::{Cursor, Origin};
+use crate::cursor::{Cursor, Origin, Part};
 use crate::script::{Action, Command, Condition, Pattern, Script};
 use crate::substitute::Substitution;
 use crate::{Settings, escape};
@@ -140,7 +140,7 @@ impl<'a> Parser<'a> {
             cursor.eat(b'\\');
             let delimiter = cursor.delimiter(UNTERMINATED)?;
             let pattern = cursor
-                .delimited(delimiter, true)
+                .delimited(delimiter, Part::Regex)
                 .ok_or_else(|| cursor.fault(UNTERMINATED))?;
             let mut options = Options::default();
             loop {
@@ -345,7 +345,11 @@ impl<'a> Parser<'a> {
     }
 
     fn substitution(&mut self, cursor: &mut Cursor) -> Result<Substitution> {
-        let [pattern, replacement] = halves(cursor, true, "unterminated `s' command")?;
+        let [pattern, replacement] = halves(
+            cursor,
+            [Part::Regex, Part::Replacement],
+            "unterminated `s' command",
+        )?;
         let mut substitution = Substitution::new(&replacement);
         let mut options = Options::default();
         while !matches!(cursor.skip_blanks(), Some(b'}' | b'#')) {
@@ -402,12 +406,13 @@ impl<'a> Parser<'a> {
     }
 
     fn translation(&self, cursor: &mut Cursor) -> Result<Action> {
-        let [from, to] = halves(cursor, false, "unterminated `y' command")?.map(|half| {
-            let half = escape::expand(&half, true);
-            Vec::from_iter(
-                escape::characters(&half, self.settings.is_byte_locale).map(<[u8]>::to_vec),
-            )
-        });
+        let [from, to] =
+            halves(cursor, [Part::Characters; 2], "unterminated `y' command")?.map(|half| {
+                let half = escape::expand(&half, true);
+                Vec::from_iter(
+                    escape::characters(&half, self.settings.is_byte_locale).map(<[u8]>::to_vec),
+                )
+            });
         if from.len() != to.len() {
             return Err(cursor.fault("strings for `y' command are different lengths"));
         }
@@ -419,13 +424,13 @@ impl<'a> Parser<'a> {
 /// The two delimited parts of an `s` or a `y`.
 fn halves(
     cursor: &mut Cursor,
-    starts_with_regex: bool,
+    [left, right]: [Part; 2],
     unterminated: &str,
 ) -> Result<[Vec<u8>; 2]> {
     let delimiter = cursor.delimiter(unterminated)?;
     cursor
-        .delimited(delimiter, starts_with_regex)
-        .and_then(|first| Some([first, cursor.delimited(delimiter, false)?]))
+        .delimited(delimiter, left)
+        .and_then(|first| Some([first, cursor.delimited(delimiter, right)?]))
         .ok_or_else(|| cursor.fault(unterminated))
 }
 
