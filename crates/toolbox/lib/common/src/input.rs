@@ -25,7 +25,7 @@ impl Reader {
         if name == b"-" {
             return Ok(Self::stdin());
         }
-        File::open(toolbox_sys::path(name)).map(Self::from_file)
+        toolbox_sys::open(name).map(Self::from_file)
     }
 
     /// Reads standard input.

@@ -25,6 +25,14 @@ pub enum SetTime {
     To(Time),
 }
 
+/// Opens a file for reading. WASI's C library would take an empty name for the current directory.
+pub fn open(name: &[u8]) -> io::Result<File> {
+    if name.is_empty() {
+        system::stat("", true)?;
+    }
+    File::open(crate::path(name))
+}
+
 /// Standard input, unbuffered. `&File` is `Read` and `Seek`; [`duplicate`](crate::duplicate) gives an owned one.
 pub fn stdin() -> &'static File {
     static FILE: OnceLock<File> = OnceLock::new();

@@ -13,7 +13,7 @@ mod stat;
 mod system;
 
 pub use bytes::{args, bytes, env_var, into_bytes, os_str, os_string, path, path_buf};
-pub use file::{Access, Replacement, SetTime, stderr, stdin, stdout};
+pub use file::{Access, Replacement, SetTime, open, stderr, stdin, stdout};
 pub use spawn::{Child, Spawn, Stdio};
 pub use stat::{Kind, Stat, Time};
 pub use system::{

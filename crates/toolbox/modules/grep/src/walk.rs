@@ -159,7 +159,7 @@ impl Walk<'_> {
         source: Source,
         stat: Option<Stat>,
     ) -> ControlFlow<()> {
-        match File::open(toolbox_sys::path(path)) {
+        match toolbox_sys::open(path) {
             Ok(file) => self.input(Some(&file), path, shows_name, source, stat),
             Err(error) => {
                 self.fail(path, &error_text(&error));

@@ -129,9 +129,7 @@ impl<'a> Input<'a> {
             let source = match given {
                 b"-" if !in_place && self.settings.is_unbuffered => Ok(Source::Bytewise(None)),
                 b"-" if !in_place => Ok(Source::Buffered(Reader::stdin())),
-                _ => {
-                    std::fs::File::open(path).map(|file| Source::Buffered(Reader::from_file(file)))
-                }
+                _ => toolbox_sys::open(given).map(|file| Source::Buffered(Reader::from_file(file))),
             };
             match source {
                 Ok(source) => return Ok(Some(Opened { name, source })),
