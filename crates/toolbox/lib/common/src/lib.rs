@@ -3,6 +3,7 @@
 
 mod character;
 mod failure;
+pub mod float;
 mod input;
 pub mod mode;
 mod options;

@@ -3,7 +3,6 @@
 mod cat;
 mod cut;
 mod ends;
-mod float;
 mod head;
 mod names;
 mod nl;

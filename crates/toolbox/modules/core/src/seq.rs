@@ -1,8 +1,7 @@
 //! `seq`. It counts in exact decimals where they fit, so that `0.1` steps do not drift.
 
+use toolbox_common::float::{self, Directive, count_digits};
 use toolbox_common::{Args, Failure, Result, Stdout, Tool, curly, parse_count, parse_integer};
-
-use crate::float::{self, Directive, count_digits};
 
 pub const TOOL: Tool = Tool::new("seq", run, "[-w | -f FORMAT] [-s TEXT] [FIRST [STEP]] LAST");
 

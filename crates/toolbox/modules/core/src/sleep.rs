@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use toolbox_common::{Args, Failure, Result, Tool, curly};
-
-use crate::float;
+use toolbox_common::{Args, Failure, Result, Tool, curly, float};
 
 pub const TOOL: Tool = Tool::new("sleep", run, "NUMBER[smhd]...");
 

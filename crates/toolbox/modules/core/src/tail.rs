@@ -4,13 +4,12 @@ use std::io::{self, SeekFrom};
 use std::time::Duration;
 
 use toolbox_common::{
-    Args, Failure, Reader, Result, Stdout, Tool, choose, curly, quote, quote_if_needed, warn,
-    warn_io,
+    Args, Failure, Reader, Result, Stdout, Tool, choose, curly, float, quote, quote_if_needed,
+    warn, warn_io,
 };
 use toolbox_sys::{Stat, fstat};
 
 use crate::ends::{self, Amount, Headers, Unit};
-use crate::float;
 
 pub const TOOL: Tool = Tool::new(
     "tail",

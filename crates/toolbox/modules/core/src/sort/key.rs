@@ -1,8 +1,7 @@
 //! Sort keys. Each line's keys become one string of bytes, so that all orders are `memcmp`.
 
+use toolbox_common::float::{self, count_digits};
 use toolbox_common::{Failure, Random, Result, curly, parse_count, push_version_key};
-
-use crate::float::{self, count_digits};
 
 /// The ordering options, of one key or of the whole command.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -30,6 +30,7 @@ pub fn parse_prefix(text: &[u8]) -> Option<(f64, &[u8])> {
     Some((str::from_utf8(number).ok()?.parse().ok()?, rest))
 }
 
+/// How many decimal digits `text` starts with.
 pub fn count_digits(text: &[u8]) -> usize {
     text.iter().take_while(|byte| byte.is_ascii_digit()).count()
 }
@@ -96,7 +97,7 @@ impl Directive {
 
     fn digits(&self, value: f64) -> String {
         if !value.is_finite() {
-            return "inf".to_owned();
+            return if value.is_nan() { "nan" } else { "inf" }.to_owned();
         }
         let precision = usize::from(self.precision.unwrap_or(6));
         let scientific = |precision: usize| {
