@@ -1,6 +1,7 @@
 //! Pinfold's own imports, for what preview 1 lacks. Their other side is `crates/toolbox/lib/sys/src/wasi.rs`.
 
 mod file;
+mod identity;
 mod names;
 mod spawn;
 
@@ -36,6 +37,7 @@ pub(crate) fn define(linker: &mut Linker<Process>, name: &str) -> wasmtime::Resu
             file::set_times(path, length, follow, times);
             file::stat(path, length, follow, out);
             file::symlink(target, target_length, path, length);
+            identity::identity(out, size);
             names::group_name(id, out, size);
             names::user_name(id, out, size);
             spawn::spawn(argv, argv_length, env, env_length, cwd, cwd_length, stdin, stdout, out);

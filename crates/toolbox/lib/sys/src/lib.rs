@@ -4,6 +4,7 @@
 
 mod bytes;
 mod file;
+mod identity;
 #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
 mod memcmp;
 mod spawn;
@@ -14,6 +15,7 @@ mod system;
 
 pub use bytes::{args, bytes, env_var, into_bytes, os_str, os_string, path, path_buf};
 pub use file::{Access, Replacement, SetTime, open, stderr, stdin, stdout};
+pub use identity::Identity;
 pub use spawn::{Child, Spawn, Stdio};
 pub use stat::{Kind, Stat, Time};
 pub use system::{

@@ -116,6 +116,14 @@ pub fn group_name(gid: u32) -> Option<String> {
     name.to_str().ok().map(str::to_owned)
 }
 
+pub(crate) fn identity() -> io::Result<Vec<u8>> {
+    let script = "PATH=/usr/bin:/bin; for o in s r v m; do uname -$o; done; nproc; id -u; id -G | tr ' ' '\\n'";
+    Ok(process::Command::new("/bin/sh")
+        .args(["-c", script])
+        .output()?
+        .stdout)
+}
+
 pub fn duplicate(file: &File) -> io::Result<File> {
     file.try_clone()
 }

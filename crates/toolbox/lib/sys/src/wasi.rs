@@ -30,6 +30,7 @@ mod host {
         pub fn current_dir(out: *mut u8, size: *mut usize) -> i32;
         pub fn user_name(id: u32, out: *mut u8, size: *mut usize) -> i32;
         pub fn group_name(id: u32, out: *mut u8, size: *mut usize) -> i32;
+        pub fn identity(out: *mut u8, size: *mut usize) -> i32;
         pub fn duplicate(fd: i32, out: *mut i32) -> i32;
         pub fn replace_begin(path: *const u8, length: usize, out: *mut i32) -> i32;
         pub fn replace_commit(fd: i32) -> i32;
@@ -156,6 +157,11 @@ pub fn group_name(gid: u32) -> Option<String> {
     // SAFETY: `text` passes a buffer and its size.
     let name = text(|out, size| unsafe { host::group_name(gid, out, size) });
     String::from_utf8(name.ok()?).ok()
+}
+
+pub(crate) fn identity() -> io::Result<Vec<u8>> {
+    // SAFETY: `text` passes a buffer and its size.
+    text(|out, size| unsafe { host::identity(out, size) })
 }
 
 /// A second descriptor for the same open file: `File::try_clone`, which WASI lacks.

@@ -9,6 +9,7 @@ mod dump;
 mod expr;
 mod fold;
 mod hexdump;
+mod identity;
 mod join;
 mod od;
 mod paste;
@@ -41,6 +42,10 @@ fn main() -> std::process::ExitCode {
         expr::TOOL,
         fold::TOOL,
         hexdump::TOOL,
+        identity::ID,
+        identity::NPROC,
+        identity::UNAME,
+        identity::WHOAMI,
         join::TOOL,
         od::TOOL,
         paste::TOOL,
