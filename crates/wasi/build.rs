@@ -107,7 +107,14 @@ fn compile(toolbox: &Path, modules: &[String], target: &Path) -> Result<PathBuf>
     if !target.join("Cargo.lock").exists() {
         fs::write(target.join("Cargo.lock"), "")?;
     }
+    // One at a time, or each would get the features that any other turns on in a shared dependency, and grow.
+    for name in modules {
+        compile_module(toolbox, name, target)?;
+    }
+    Ok(built)
+}
 
+fn compile_module(toolbox: &Path, name: &str, target: &Path) -> Result<()> {
     let mut cargo = Command::new(variable("CARGO")?);
     for (name, _) in env::vars_os() {
         if is_outer_setting(&name.to_string_lossy()) {
@@ -124,16 +131,16 @@ fn compile(toolbox: &Path, modules: &[String], target: &Path) -> Result<PathBuf>
         .args(["build", "--locked", "--release", "--target", TARGET])
         .arg("--target-dir")
         .arg(target)
-        .args(modules.iter().map(|name| format!("-ptoolbox-{name}")))
+        .args(["-p", &format!("toolbox-{name}")])
         .stdout(io::stderr());
     if !cargo.status()?.success() {
         return Err(format!(
-            "the toolbox did not build; to see why, run `cargo build --locked --release --target {TARGET}` in {}",
+            "the toolbox did not build; to see why, run `cargo build --locked --release --target {TARGET} -p toolbox-{name}` in {}",
             toolbox.display()
         )
         .into());
     }
-    Ok(built)
+    Ok(())
 }
 
 fn is_outer_setting(name: &str) -> bool {
