@@ -22,7 +22,9 @@ use sha2::{Digest, Sha256};
 
 /// Changes with the layout of entries, and with any compiler setting that wasmtime's own hash leaves out.
 const FORMAT: u32 = 1;
-const FOLDER: &str = "compiled";
+pub(crate) const FOLDER: &str = "compiled";
+const OTHERS_WRITE: u32 = 0o022;
+const OTHERS_ANY: u32 = 0o077;
 const CHECKSUM_BYTES: usize = 32;
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -53,7 +55,7 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
     (digits.filter_map(|digit| char::from_digit(digit.into(), 16))).collect()
 }
 
-/// The folder of entries, known to be this user's alone.
+/// The folder of entries, known to be this user's, and writable by no other.
 pub(crate) struct Cache<'a> {
     root: &'a Path,
     folder: File,
@@ -65,8 +67,7 @@ impl<'a> Cache<'a> {
         let user = rustix::process::geteuid().as_raw();
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let folder = File::from(rustix::fs::open(root.join(FOLDER), flags, Mode::empty())?);
-        // A checkout or an unpacked archive is rarely private, so this also keeps out a cache that came with one.
-        require_private(&folder.metadata()?, user)?;
+        require_own(&folder.metadata()?, user, OTHERS_WRITE)?;
         Ok(Cache { root, folder, user })
     }
 
@@ -80,7 +81,8 @@ impl<'a> Cache<'a> {
     pub(crate) fn find(&self, key: &Key, workspace: &Path) -> io::Result<File> {
         let file = self.open_file(&key.file("code"), OFlags::RDONLY)?;
         let metadata = file.metadata()?;
-        require_private(&metadata, self.user)?;
+        // The files of a checkout are rarely private, so this also keeps out entries that came with one.
+        require_own(&metadata, self.user, OTHERS_ANY)?;
         if !metadata.is_file() || metadata.len() > MAX_BYTES {
             return Err(io::ErrorKind::InvalidData.into());
         }
@@ -189,11 +191,13 @@ impl<'a> Cache<'a> {
     }
 }
 
-fn require_private(metadata: &fs::Metadata, user: u32) -> io::Result<()> {
-    if metadata.uid() == user && metadata.mode() & 0o077 == 0 {
+fn require_own(metadata: &fs::Metadata, user: u32, forbidden: u32) -> io::Result<()> {
+    if metadata.uid() == user && metadata.mode() & forbidden == 0 {
         return Ok(());
     }
-    Err(io::ErrorKind::PermissionDenied.into())
+    Err(io::Error::other(
+        "it is another user's, or others can write it",
+    ))
 }
 
 fn stamp(file: &fs::Metadata) -> Vec<u8> {

@@ -8,12 +8,13 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use pinfold_gate::Context;
+use pinfold_policy::printable;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Result};
 
@@ -127,31 +128,42 @@ impl Code {
         name: &str,
     ) -> Result<()> {
         let _pause = cx.pause_clock();
-        let (working, finished) = mpsc::channel::<()>();
+        let (warn, warnings) = mpsc::channel();
         let code = Arc::clone(self);
         let builder = thread::Builder::new().name("pinfold-compile".into());
         builder.spawn(move || {
-            code.compiled.get_or_init(|| code.compile::<A>(&key));
-            drop(working);
+            code.compiled.get_or_init(|| code.compile::<A>(&key, &warn));
         })?;
-        let mut progress_at = (io::stderr().is_terminal()).then(|| Instant::now() + PROGRESS_AFTER);
-        while finished.recv_timeout(CANCEL_CHECK) == Err(RecvTimeoutError::Timeout) {
-            cx.check().map_err(Ending::Halt)?;
+        let is_watched = io::stderr().is_terminal();
+        let mut progress_at = is_watched.then(|| Instant::now() + PROGRESS_AFTER);
+        loop {
+            match warnings.recv_timeout(CANCEL_CHECK) {
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Ok(warning) if is_watched => cx.notice(&warning),
+                _ => cx.check().map_err(Ending::Halt)?,
+            }
             if progress_at.take_if(|at| *at <= Instant::now()).is_some() {
                 cx.notice(&format!("compiling {name} for its first use..."));
             }
         }
-        Ok(())
     }
 
-    fn compile<A: Artifact>(&self, key: &Key) -> Result<Native, String> {
+    fn compile<A: Artifact>(&self, key: &Key, warn: &Sender<String>) -> Result<Native, String> {
         let bytes = engine::compiler()
             .and_then(|compiler| A::compile(&compiler, &self.wasm))
             .map_err(|error| format!("{error:#}"))?;
-        let stored = (self.cache.as_deref()).map(|root| Cache::create(root)?.store(key, &bytes));
-        Ok(Native(match stored {
-            Some(Ok(file)) => Place::File(file),
-            _ => Place::Memory(bytes),
-        }))
+        if let Some(root) = &self.cache {
+            match Cache::create(root).and_then(|cache| cache.store(key, &bytes)) {
+                Ok(file) => return Ok(Native(Place::File(file))),
+                Err(error) => {
+                    let folder = printable(root.join(cache::FOLDER).as_os_str().as_encoded_bytes());
+                    // The command may have been halted, and nobody listens.
+                    let _ = warn.send(format!(
+                        "cannot keep compiled code in {folder}: {error}; every run will be slow until that is mended or XDG_CACHE_HOME names another folder"
+                    ));
+                }
+            }
+        }
+        Ok(Native(Place::Memory(bytes)))
     }
 }

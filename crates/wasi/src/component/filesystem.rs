@@ -47,6 +47,9 @@ impl Process {
 
     /// A stream that the command inherited keeps its own position.
     fn flow(&mut self, fd: &Descriptor, position: Position) -> FsResult<Flow> {
+        if self.table.get(fd.rep())?.base().is_ok() {
+            return Err(Fault::from(Errno::ISDIR).into());
+        }
         let stream = self.table.stream(fd.rep())?.clone();
         let open = self.table.get(fd.rep())?;
         let is_own_file = open.path.is_some() && open.metadata_at_open().is_some();

@@ -9,7 +9,7 @@ use wasmtime::{Result, ensure};
 use wasmtime_wasi::p2::bindings::sync::io::{error, poll, streams};
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, DynPollable, StreamError, StreamResult};
 
-use super::MAX_READ;
+use super::{MAX_HANDLES, MAX_READ};
 use crate::errno::Fault;
 use crate::files::write_fault;
 use crate::process::{Ending, Process};
@@ -125,7 +125,10 @@ impl error::HostError for Process {
 
 impl poll::Host for Process {
     fn poll(&mut self, pollables: Vec<Resource<DynPollable>>) -> Result<Vec<u32>> {
-        ensure!(!pollables.is_empty(), "it polled an empty list");
+        ensure!(
+            (1..=MAX_HANDLES).contains(&pollables.len()),
+            "it polled an empty list, or one of over {MAX_HANDLES}"
+        );
         let all = (pollables.iter()).map(|handle| self.held::<Awaited>(handle.rep()).cloned());
         let all = all.collect::<Result<Vec<_>>>()?;
         let ready = wait::any(&self.cx, &all).map_err(Ending::Halt)?;
