@@ -59,9 +59,7 @@ impl Machine<'_> {
                     let (right, slot) = (self.pop_number(), self.slot(variable));
                     match &mut self.stack[slot] {
                         Value::Number(left) => *left = calculate(operator, *left, right)?,
-                        _ => {
-                            drop(self.update(Target::Variable(variable), operator, Some(right))?)
-                        }
+                        _ => _ = self.update(Target::Variable(variable), operator, Some(right))?,
                     }
                 }
                 Op::Arithmetic(operator) => {
