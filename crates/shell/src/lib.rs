@@ -1,1 +1,80 @@
-//! The `shell` crate.
+//! A bash interpreter that has no authority of its own.
+//!
+//! Every file is opened, and every program started, through a [`Context`]. Subshells are copies of
+//! the interpreter's state; pipeline stages and background jobs are threads. `docs/shell.md` lists
+//! the builtins, the limits and the differences from bash.
+
+mod arithmetic;
+mod builtins;
+mod execute;
+mod expand;
+mod flow;
+mod limits;
+mod memory;
+mod options;
+mod pattern;
+mod print;
+mod process;
+mod quote;
+mod regex;
+mod state;
+mod text;
+mod variables;
+mod wrappers;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pinfold_gate::{Command, Context, Halt};
+
+use crate::process::Session;
+use crate::state::Shell;
+
+/// The stack that a thread must have to call [`run`] or [`run_script`].
+pub const STACK_SIZE: usize = 8 << 20;
+
+/// How a script ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The exit status, or what cut the script short.
+    pub status: Result<u8, Halt>,
+    /// The directory that the script ended in.
+    pub cwd: PathBuf,
+}
+
+/// Whether [`run`] serves a program of this name: a wrapper, or a builtin that is a program too.
+pub fn provides(name: &[u8]) -> bool {
+    builtins::find(name).is_some_and(|builtin| builtin.is_program())
+}
+
+/// For `bash [flags] FILE ...` or `sh [flags] FILE ...`, the index of `FILE`.
+pub fn script_operand(argv: &[Vec<u8>]) -> Option<usize> {
+    wrappers::bash::script_operand(argv)
+}
+
+/// Runs a program that this crate [`provides`]. The caller has admitted the command.
+pub fn run(cx: &Context, command: Command) -> Result<u8, Halt> {
+    let _stack = limits::StackBase::mark();
+    let session = Arc::new(Session::new());
+    let status = wrappers::run_provided(cx, &session, 0, command);
+    session.close(cx, status)
+}
+
+/// Runs `script` as `bash -c` would, with `command.argv` as `$0`, `$1` and so on.
+/// None of the script's threads is left when this returns.
+pub fn run_script(cx: &Context, script: &[u8], command: Command) -> Outcome {
+    let _stack = limits::StackBase::mark();
+    let session = Arc::new(Session::new());
+    let mut cwd = command.cwd.clone();
+    let status = Shell::start(cx, &session, 0, command).and_then(|mut shell| {
+        let result = shell.run_argument(script);
+        let status = shell.finish(result);
+        cwd = shell.directory.logical.clone();
+        status
+    });
+    Outcome {
+        status: session.close(cx, status),
+        cwd,
+    }
+}

@@ -79,6 +79,7 @@ pub struct Parser {
     pub(crate) substitutions: usize,
     pub(crate) warnings: Vec<String>,
     pub(crate) weight: usize,
+    command_start: usize,
     budget: usize,
     depth: usize,
     /// A position whose line is known, and that line.
@@ -100,6 +101,7 @@ impl Parser {
             substitutions: 0,
             warnings: Vec::new(),
             weight: 0,
+            command_start: 0,
             budget: usize::MAX,
             depth: 0,
             counted: (0, 1),
@@ -131,6 +133,12 @@ impl Parser {
         self.weight
     }
 
+    /// The text that the last command was read from.
+    pub fn last_text(&self) -> &[u8] {
+        let text = self.source.get(self.command_start..self.position);
+        text.unwrap_or_default()
+    }
+
     /// Takes the warnings so far, such as for a here-document that the text's end closed.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
@@ -140,6 +148,7 @@ impl Parser {
     /// After an error, reading resumes on the next line.
     pub fn next_command(&mut self) -> std::result::Result<Option<List>, Error> {
         self.weight = 0;
+        self.command_start = self.position;
         self.not_arithmetic.clear();
         let result = self.complete_command();
         if result.is_err() {
@@ -152,6 +161,11 @@ impl Parser {
     /// The whole text as one word, in which blanks and operators are ordinary characters.
     pub fn whole_word(&mut self) -> std::result::Result<Word, Error> {
         self.word_in(Mode::Whole)
+    }
+
+    /// The whole text as a subscript: like a word, but `<(` starts nothing.
+    pub fn whole_subscript(&mut self) -> std::result::Result<Vec<Part>, Error> {
+        self.parts(Mode::WholeSubscript)
     }
 
     /// The whole text as the body of a here-document with an unquoted delimiter.

@@ -15,6 +15,8 @@ pub(crate) enum Mode {
     Regex,
     /// Unquoted, up to the end of the text.
     Whole,
+    /// Like `Whole`, with no process substitution.
+    WholeSubscript,
     /// Unquoted, up to one of these bytes.
     Operand(&'static [u8]),
     /// Up to the `]` that matches.
@@ -46,7 +48,12 @@ impl Mode {
     /// What the text's end leaves missing, where that is an error.
     fn closer(self) -> Option<char> {
         match self {
-            Mode::Word | Mode::Subscripted | Mode::Regex | Mode::Whole | Mode::Document => None,
+            Mode::Word
+            | Mode::Subscripted
+            | Mode::Regex
+            | Mode::Whole
+            | Mode::WholeSubscript
+            | Mode::Document => None,
             Mode::Operand(_) | Mode::QuotedOperand => Some('}'),
             Mode::Subscript => Some(']'),
             Mode::Double | Mode::InnerDouble => Some('"'),
@@ -208,7 +215,7 @@ impl Parser {
     /// Whether the plain `byte` ends the run. Keeps count of the brackets that it passes.
     fn ends_run(&mut self, byte: u8, run: &mut Run) -> bool {
         match run.mode {
-            Mode::Whole | Mode::Document => {}
+            Mode::Whole | Mode::WholeSubscript | Mode::Document => {}
             Mode::Double | Mode::InnerDouble => return byte == b'"',
             Mode::Operand(stops) => return stops.contains(&byte),
             Mode::QuotedOperand => {

@@ -1,0 +1,108 @@
+//! Starting what runs beside the script: `&`, `coproc` and process substitutions.
+
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use pinfold_gate::Stream;
+use pinfold_syntax::{AndOr, Command};
+
+use crate::flow::Run;
+use crate::limits::{DESCRIPTORS, StackBase};
+use crate::process::{Job, Role, SIGKILL};
+use crate::state::Shell;
+use crate::text::{Cut, decimal};
+
+/// How many ended jobs a shell remembers for `wait`.
+const REMEMBERED: usize = 4096;
+/// How much of a job's source is kept for `jobs` and messages.
+const TEXT_KEPT: usize = 200;
+
+impl Shell {
+    pub(super) fn run_in_background(&mut self, item: &Arc<AndOr>) -> Run {
+        let mut child = self.fork()?;
+        if !self.input_redirected {
+            child.descriptors.set(0, Stream::null());
+        }
+        let shared = item.clone();
+        self.start_job(child, self.next_job_role(), &item.text, move |child| {
+            child.run_and_or(&shared)
+        })?;
+        Ok(0)
+    }
+
+    pub(super) fn run_coprocess(&mut self, name: &str, command: &Arc<Command>) -> Run {
+        let ((from_child, its_output), (its_input, to_child)) = (self.pipe()?, self.pipe()?);
+        let mut child = self.fork()?;
+        child.descriptors.set(0, its_input);
+        child.descriptors.set(1, its_output);
+        let (pid, command) = (child.process.pid, command.clone());
+        self.start_job(
+            child,
+            self.next_job_role(),
+            format!("coproc {name}").as_bytes(),
+            move |child| child.run_command(&command),
+        )?;
+        let mut numbers = Vec::new();
+        for stream in [from_child, to_child] {
+            let number = self.free_descriptor(&mut (60..DESCRIPTORS))?;
+            self.descriptors.set(number, stream);
+            numbers.push(decimal(number));
+        }
+        self.set_array(name, numbers)?;
+        self.set(&format!("{name}_PID"), decimal(pid))?;
+        Ok(0)
+    }
+
+    fn next_job_role(&self) -> Role {
+        Role::Background(
+            self.jobs
+                .iter()
+                .rev()
+                .find_map(|job| job.number())
+                .unwrap_or(0)
+                + 1,
+        )
+    }
+
+    pub(crate) fn start_job(
+        &mut self,
+        mut child: Box<Shell>,
+        role: Role,
+        text: &[u8],
+        body: impl FnOnce(&mut Shell) -> Run + Send + 'static,
+    ) -> Run<()> {
+        let process = self.cx.reserve_process()?;
+        child.loops = 0;
+        child.jobs.clear();
+        let job = Arc::new(Job {
+            process: child.process.clone(),
+            role,
+            text: text.before(TEXT_KEPT).trim_ascii().to_vec(),
+            status: OnceLock::new(),
+        });
+        let (session, own) = (self.session.clone(), job.clone());
+        let thread = thread::Builder::new()
+            .stack_size(crate::STACK_SIZE)
+            .spawn(move || {
+                let _stack = StackBase::mark();
+                // A halt of the whole call is on record in its budget, where everyone finds it.
+                let status = child.conclude(body).unwrap_or(128 + SIGKILL);
+                drop(process);
+                session.report_end(&own, status);
+            });
+        self.session.adopt(
+            job.clone(),
+            thread.map_err(|error| self.io_failure("cannot start a job", &error))?,
+        );
+        self.dynamic.last_job = Some(job.process.pid);
+        // Only the latest substitution can be waited for.
+        self.jobs.retain(|job| job.number().is_some());
+        if self.jobs.len() >= REMEMBERED
+            && let Some(oldest) = self.jobs.iter().position(|job| job.status.get().is_some())
+        {
+            self.jobs.remove(oldest);
+        }
+        self.jobs.push(job);
+        Ok(())
+    }
+}

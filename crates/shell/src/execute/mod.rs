@@ -1,0 +1,102 @@
+//! Running the tree: lists, `&&` and `||`, and what every command has in common.
+
+mod compound;
+mod condition;
+mod function;
+mod jobs;
+mod pipeline;
+mod redirect;
+mod script;
+mod simple;
+mod trace;
+pub(crate) mod traps;
+
+use pinfold_syntax::{AndOr, Command, CommandKind, Connector, List};
+
+use crate::flow::Run;
+use crate::options::Flag;
+use crate::state::Shell;
+
+pub(crate) use pipeline::Stopwatch;
+
+impl Shell {
+    pub(crate) fn run_list(&mut self, list: &List) -> Run {
+        let mut status = 0;
+        for item in &list.items {
+            if self.has(Flag::Noexec) {
+                break;
+            }
+            status = if item.background {
+                self.run_in_background(item)?
+            } else {
+                self.run_and_or(item)?
+            };
+            self.status = status;
+        }
+        Ok(status)
+    }
+
+    fn run_and_or(&mut self, item: &AndOr) -> Run {
+        if !self.traps.is_running() {
+            self.dynamic.command = Some(item.text.clone());
+        }
+        let mut status = self.testing(!item.rest.is_empty(), |shell| {
+            shell.run_pipeline(&item.first)
+        })?;
+        for (index, (connector, pipeline)) in item.rest.iter().enumerate() {
+            if (status == 0) == (*connector == Connector::And) {
+                status = self.testing(index + 1 < item.rest.len(), |shell| {
+                    shell.run_pipeline(pipeline)
+                })?;
+            }
+        }
+        Ok(status)
+    }
+
+    /// Runs `work` with `set -e` and the `ERR` trap held back, if its status is `tested`.
+    fn testing(&mut self, tested: bool, work: impl FnOnce(&mut Shell) -> Run) -> Run {
+        let outer = self.tested;
+        self.tested |= tested;
+        let result = work(self);
+        self.tested = outer;
+        result
+    }
+
+    pub(crate) fn run_command(&mut self, command: &Command) -> Run {
+        self.cx.check()?;
+        self.line = command.line;
+        self.check_stack()?;
+        let (mark, substitutions) = (self.scratch.mark(), self.substitutions.len());
+        let result = match &command.kind {
+            CommandKind::Simple(simple) => self.run_simple(simple, &command.redirects),
+            kind if command.redirects.is_empty() => self.run_compound(kind),
+            kind => self.run_redirected(kind, command),
+        };
+        while self.substitutions.len() > substitutions
+            && let Some(number) = self.substitutions.pop()
+        {
+            self.descriptors.close(number);
+        }
+        self.scratch.release(mark);
+        result
+    }
+
+    fn run_redirected(&mut self, kind: &CommandKind, command: &Command) -> Run {
+        match self.with_redirections(&command.redirects, |shell| shell.run_compound(kind))? {
+            Some(status) => Ok(status),
+            None if reports_failure(kind) => Ok(1),
+            None => self.note_failure(1),
+        }
+    }
+}
+
+/// Whether a failure is the command's own, rather than that of a command inside it.
+fn reports_failure(kind: &CommandKind) -> bool {
+    matches!(
+        kind,
+        CommandKind::Simple(_)
+            | CommandKind::Subshell(_)
+            | CommandKind::Arithmetic(_)
+            | CommandKind::Conditional(_)
+    )
+}

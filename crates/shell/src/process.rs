@@ -1,0 +1,290 @@
+//! What stands in for processes: their numbers, their signals, and the threads of background jobs.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use pinfold_gate::{Context, Halt};
+use pinfold_policy::printable;
+
+use crate::text::{Cut, digits};
+
+pub(crate) const SIGKILL: u8 = 9;
+pub(crate) const SIGPIPE: u8 = 13;
+pub(crate) const SIGTERM: u8 = 15;
+
+/// Linux's signals, from 1.
+pub(crate) const SIGNALS: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
+    "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
+];
+
+/// Above every number that Linux gives a process, so that one of ours never names one of the host's.
+const FIRST_PID: u32 = 5_000_000;
+/// How long jobs get to end by themselves once the script has ended.
+const GRACE: Duration = Duration::from_millis(250);
+/// How often a wait looks for a halt.
+const TICK: Duration = Duration::from_millis(10);
+
+/// The signal with this name or number; 0 is `EXIT`.
+pub(crate) fn signal_number(text: &[u8]) -> Option<u8> {
+    if let Some(number) = digits::<u8>(text) {
+        return (usize::from(number) <= SIGNALS.len()).then_some(number);
+    }
+    let name = if text.before(3).eq_ignore_ascii_case(b"SIG") {
+        text.after(3)
+    } else {
+        text
+    };
+    let names = (0..).zip(["EXIT"].iter().chain(&SIGNALS));
+    names
+        .into_iter()
+        .find(|(_, each)| each.as_bytes().eq_ignore_ascii_case(name))
+        .map(|found| found.0)
+}
+
+pub(crate) fn signal_name(number: u8) -> Option<&'static str> {
+    number.checked_sub(1).map_or(Some("EXIT"), |index| {
+        SIGNALS.get(usize::from(index)).copied()
+    })
+}
+
+/// What a process does on a signal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Disposition {
+    Default,
+    Ignore,
+    Trap,
+}
+
+/// One shell or subshell, as `kill` sees it.
+pub(crate) struct Process {
+    pub(crate) pid: u32,
+    /// A branch of `outer`, which any fatal signal ends.
+    pub(crate) cx: Context,
+    /// Where the `EXIT` trap can still run after that. Only `SIGKILL` ends it.
+    pub(crate) outer: Context,
+    pub(crate) parent: Option<Arc<Process>>,
+    ignored: AtomicU64,
+    trapped: AtomicU64,
+    pending: AtomicU64,
+}
+
+impl Process {
+    pub(crate) fn new(cx: &Context, session: &Session) -> Arc<Process> {
+        Process::under(None, cx, session)
+    }
+
+    pub(crate) fn child(self: &Arc<Process>, cx: &Context, session: &Session) -> Arc<Process> {
+        Process::under(Some(self.clone()), cx, session)
+    }
+
+    fn under(parent: Option<Arc<Process>>, cx: &Context, session: &Session) -> Arc<Process> {
+        let outer = cx.branch(None);
+        Arc::new(Process {
+            pid: session.next_pid.fetch_add(1, SeqCst),
+            cx: outer.branch(None),
+            outer,
+            ignored: parent
+                .as_ref()
+                .map_or(0, |parent| parent.ignored.load(SeqCst))
+                .into(),
+            parent,
+            trapped: 0.into(),
+            pending: 0.into(),
+        })
+    }
+
+    pub(crate) fn set_disposition(&self, signal: u8, disposition: Disposition) {
+        for (set, wanted) in [
+            (&self.ignored, Disposition::Ignore),
+            (&self.trapped, Disposition::Trap),
+        ] {
+            if disposition == wanted {
+                set.fetch_or(1 << signal, SeqCst);
+            } else {
+                set.fetch_and(!(1 << signal), SeqCst);
+            }
+        }
+    }
+
+    /// Delivers a signal that the process ignores or traps, and says whether it was one.
+    pub(crate) fn survives(&self, signal: u8) -> bool {
+        let bit = 1 << signal;
+        let trapped = self.trapped.load(SeqCst) & bit;
+        self.pending.fetch_or(trapped, SeqCst);
+        (trapped | self.ignored.load(SeqCst)) & bit != 0
+    }
+
+    pub(crate) fn signal(&self, signal: u8) {
+        let harmless = matches!(
+            signal_name(signal),
+            Some("EXIT" | "CHLD" | "CONT" | "URG" | "WINCH")
+        );
+        if signal == SIGKILL {
+            self.outer.kill(signal);
+        } else if !(self.survives(signal) || harmless) {
+            self.cx.kill(signal);
+        }
+    }
+
+    /// A trapped signal that has arrived.
+    pub(crate) fn pending(&self) -> Option<u8> {
+        let pending = self.pending.load(SeqCst);
+        (pending != 0).then_some(pending.trailing_zeros() as u8)
+    }
+
+    pub(crate) fn take_pending(&self) -> Option<u8> {
+        self.pending().inspect(|signal| {
+            self.pending.fetch_and(!(1 << signal), SeqCst);
+        })
+    }
+}
+
+/// Why a thread runs beside the script.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// `command &`, with its `%N`.
+    Background(usize),
+    /// `<(...)`
+    Producer,
+    /// `>(...)`
+    Consumer,
+}
+
+pub(crate) struct Job {
+    pub(crate) process: Arc<Process>,
+    pub(crate) role: Role,
+    /// The start of its source.
+    pub(crate) text: Vec<u8>,
+    pub(crate) status: OnceLock<u8>,
+}
+
+impl Job {
+    /// Its `%N`; a process substitution has none.
+    pub(crate) fn number(&self) -> Option<usize> {
+        match self.role {
+            Role::Background(number) => Some(number),
+            Role::Producer | Role::Consumer => None,
+        }
+    }
+}
+
+type Threads = Vec<(Arc<Job>, JoinHandle<()>)>;
+
+/// What all the shells of one call share.
+pub(crate) struct Session {
+    next_pid: AtomicU32,
+    threads: Mutex<Threads>,
+    job_ended: Condvar,
+}
+
+impl Session {
+    pub(crate) fn new() -> Session {
+        Session {
+            // Scripts name scratch files after `$$`, so calls should not all get the same.
+            next_pid: fastrand::u32(FIRST_PID..2 * FIRST_PID).into(),
+            threads: Mutex::default(),
+            job_ended: Condvar::new(),
+        }
+    }
+
+    fn threads(&self) -> MutexGuard<'_, Threads> {
+        self.threads.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn adopt(&self, job: Arc<Job>, thread: JoinHandle<()>) {
+        let mut threads = self.threads();
+        for (_, ended) in threads.extract_if(.., |(_, thread)| thread.is_finished()) {
+            ended.join().ok();
+        }
+        threads.push((job, thread));
+    }
+
+    pub(crate) fn report_end(&self, job: &Job, status: u8) {
+        let _threads = self.threads();
+        job.status.get_or_init(|| status);
+        self.job_ended.notify_all();
+    }
+
+    /// The running job with this number, whichever shell started it.
+    pub(crate) fn find(&self, pid: u32) -> Option<Arc<Process>> {
+        let threads = self.threads();
+        let found = threads
+            .iter()
+            .find(|(job, _)| job.process.pid == pid && job.status.get().is_none());
+        found.map(|(job, _)| job.process.clone())
+    }
+
+    /// Blocks until `done`, which is asked again whenever a job ends.
+    pub(crate) fn wait_until(
+        &self,
+        cx: &Context,
+        mut done: impl FnMut() -> bool,
+    ) -> Result<(), Halt> {
+        self.wait(cx, |_| done())
+    }
+
+    fn wait(&self, cx: &Context, mut done: impl FnMut(&Threads) -> bool) -> Result<(), Halt> {
+        let mut threads = self.threads();
+        while !done(&threads) {
+            cx.check()?;
+            threads = self
+                .job_ended
+                .wait_timeout(threads, TICK)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
+        }
+        cx.check()
+    }
+
+    /// Ends every thread. A `>(...)` may finish what it was given; other jobs are killed.
+    pub(crate) fn close(&self, cx: &Context, status: Result<u8, Halt>) -> Result<u8, Halt> {
+        if !self.threads().is_empty() {
+            if status.is_ok() {
+                // A halt while waiting shows in the check below.
+                self.let_jobs_end(cx).ok();
+            }
+            loop {
+                let threads = std::mem::take(&mut *self.threads());
+                if threads.is_empty() {
+                    break;
+                }
+                threads
+                    .iter()
+                    .for_each(|(job, _)| job.process.signal(SIGKILL));
+                for (_, thread) in threads {
+                    thread.join().ok();
+                }
+            }
+            cx.check()?;
+        }
+        status
+    }
+
+    fn let_jobs_end(&self, cx: &Context) -> Result<(), Halt> {
+        let running = |job: &Job| job.status.get().is_none();
+        let start = Instant::now();
+        self.wait(cx, |threads| {
+            start.elapsed() > GRACE || !threads.iter().any(|(job, _)| running(job))
+        })?;
+        let jobs: Vec<_> = self.threads().iter().map(|(job, _)| job.clone()).collect();
+        for job in jobs
+            .iter()
+            .filter(|job| running(job) && job.role != Role::Consumer)
+        {
+            if job.process.cx.check().is_ok() {
+                let text = printable(job.text.trim_ascii());
+                cx.notice(&format!("killed `{text}`, which was still running when the script ended; `wait` lets it finish"));
+            }
+            job.process.signal(SIGKILL);
+        }
+        self.wait(cx, |threads| {
+            !threads
+                .iter()
+                .any(|(job, _)| running(job) && job.role == Role::Consumer)
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! `env` and `printenv`.
+
+use pinfold_syntax::Parser;
+
+use super::FAILED;
+use crate::flow::Run;
+use crate::state::Shell;
+use crate::text::{Cut, reason, show};
+
+const LONG: [(&str, u8); 5] = [
+    ("chdir", b'C'),
+    ("ignore-environment", b'i'),
+    ("null", b'0'),
+    ("split-string", b'S'),
+    ("unset", b'u'),
+];
+
+pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+    let flags = shell.program_flags(argv, "0C:iS:u:", &LONG)?;
+    let mut words = match flags.value(b'S') {
+        Some(text) => shell.split_string(argv, text)?,
+        None => Vec::new(),
+    };
+    words.extend_from_slice(flags.operands);
+    let mut command = shell.command(Vec::new())?;
+    let mut words = words.into_iter().peekable();
+    if words.next_if(|word| word == b"-").is_some() || flags.has(b'i') {
+        command.env.clear();
+    }
+    for (_, _, name) in flags.given.iter().filter(|flag| flag.0 == b'u') {
+        command
+            .env
+            .retain(|(each, _)| Some(each.as_slice()) != *name);
+    }
+    while let Some(mut name) = words.next_if(|word| word.contains(&b'=')) {
+        let value = name
+            .split_off(memchr::memchr(b'=', &name).unwrap_or(0))
+            .after(1)
+            .to_vec();
+        match command.env.iter_mut().find(|(each, _)| *each == name) {
+            Some(entry) => entry.1 = value,
+            None => command.env.push((name, value)),
+        }
+        shell.cx.check()?;
+    }
+    command.argv = words.collect();
+    if let Some(path) = flags.value(b'C') {
+        let folder = shell
+            .absolute(path)
+            .and_then(|path| shell.resolve_directory(&path));
+        let failure = |error| {
+            shell.program_error(
+                argv,
+                FAILED,
+                format_args!(
+                    "cannot change directory to '{}': {}",
+                    show(path),
+                    reason(&error)
+                ),
+            )
+        };
+        command.cwd = folder.map_err(failure)?;
+    }
+    if command.argv.is_empty() {
+        return shell.print_environment(&command.env, flags.has(b'0'));
+    }
+    shell.start_program(command)
+}
+
+pub(crate) fn printenv(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+    let flags = shell.program_flags(argv, "0", &[("null", b'0')])?;
+    let (environment, mut status) = (shell.environment()?, 0);
+    if flags.operands.is_empty() {
+        return shell.print_environment(&environment, flags.has(b'0'));
+    }
+    for name in flags.operands {
+        match environment.iter().find(|(each, _)| each == name) {
+            Some((_, value)) => {
+                shell.print(&[value.as_slice(), ending(flags.has(b'0'))].concat())?
+            }
+            None => status = 1,
+        }
+    }
+    Ok(status)
+}
+
+fn ending(null: bool) -> &'static [u8] {
+    if null { b"\0" } else { b"\n" }
+}
+
+impl Shell {
+    fn print_environment(&self, environment: &[(Vec<u8>, Vec<u8>)], null: bool) -> Run {
+        let lines = environment
+            .iter()
+            .flat_map(|(name, value)| [name.as_slice(), b"=", value, ending(null)]);
+        self.print(&lines.collect::<Vec<_>>().concat()).map(|()| 0)
+    }
+
+    /// The words of `env -S`, which may be quoted.
+    fn split_string(&mut self, argv: &[Vec<u8>], text: &[u8]) -> Run<Vec<Vec<u8>>> {
+        let elements = self.parse_text(&[b"(", text, b"\n)"].concat(), Parser::whole_array)?;
+        let words = elements
+            .iter()
+            .map(|element| element.value.constant().filter(|_| element.key.is_none()));
+        let words = words
+            .collect::<Option<Vec<_>>>()
+            .filter(|words| !words.first().is_some_and(|first| first.starts_with(b"-")));
+        words.ok_or_else(|| {
+            self.program_error(
+                argv,
+                FAILED,
+                "-S supports only plain and quoted words, and no options",
+            )
+        })
+    }
+}
