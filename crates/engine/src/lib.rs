@@ -1,1 +1,45 @@
-//! The `engine` crate.
+//! Runs an agent's tool calls on a repository that nobody trusts, under one policy.
+//!
+//! An [`Engine`] is one agent of one run: its rights, its private `$TMPDIR` and its current directory.
+//!
+//! ```no_run
+//! use pinfold_engine::{Engine, Places, Policy, Selection};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let places = Places::from_environment(".".as_ref())?;
+//! let engine = Engine::builder(Policy::select(&places, &Selection::default())?).build()?;
+//! let result = engine.call("Bash", serde_json::json!({"command": "ls | head"})).await;
+//! println!("{}", result.content);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Calls run on the engine's own threads, so any executor will do. Dropping a call's future cancels it.
+
+mod ask;
+mod builder;
+mod call;
+mod control;
+mod dispatch;
+mod engine;
+mod error;
+mod native;
+mod observer;
+mod pool;
+mod result;
+mod script;
+mod search;
+mod tools;
+mod truncate;
+
+pub use ask::{Answer, Asker, Question};
+pub use builder::Builder;
+pub use control::Control;
+pub use engine::Engine;
+pub use error::Error;
+pub use pinfold_policy::{Places, Policy, Selection};
+pub use result::{Denial, ToolResult};
+pub use script::{Finished, Script};
+pub use tools::ToolSpec;
+#[doc(hidden)]
+pub use truncate::cut_output;

@@ -1,0 +1,217 @@
+//! One call, from its budget to its result.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use pinfold_gate::{Budget, Context, Halt, Limit};
+use pinfold_policy::printable;
+use rustix::io::Errno;
+
+use crate::engine::lock;
+use crate::error::plainly;
+use crate::observer::CallObserver;
+use crate::{Control, Engine, ToolResult, truncate};
+
+/// Why a tool gave no answer.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The cause, and how to mend it.
+    Message(String),
+    /// A refusal or a halt, which the result reports by itself.
+    Reported,
+}
+
+impl From<Halt> for Failure {
+    fn from(_: Halt) -> Failure {
+        Failure::Reported
+    }
+}
+
+/// A call whose clock has not started.
+pub(crate) struct OpenCall {
+    pub(crate) engine: Engine,
+    control: Control,
+    abandoned: Option<Arc<AtomicBool>>,
+}
+
+impl OpenCall {
+    pub(crate) fn new(
+        engine: &Engine,
+        control: &Control,
+        abandoned: Option<Arc<AtomicBool>>,
+    ) -> OpenCall {
+        OpenCall {
+            engine: engine.clone(),
+            control: control.clone(),
+            abandoned,
+        }
+    }
+
+    pub(crate) fn begin(self, tool: &'static str, timeout: Option<Duration>) -> RunningCall {
+        let (agent, limits) = (&self.engine.0, self.engine.policy().limits());
+        let cancellers = self.abandoned.into_iter().chain([self.control.cancelled]);
+        let budget = Budget::cancellable(
+            limits,
+            timeout.unwrap_or(limits.timeout),
+            cancellers.collect(),
+        );
+        let asker = self.control.asker.or_else(|| agent.run.asker.clone());
+        let observer = Arc::new(CallObserver::begin(&self.engine, tool, asker, &budget));
+        let launcher = agent.run.dispatcher.clone();
+        let cwd = lock(&agent.cwd).clone();
+        RunningCall {
+            cx: Context::new(agent.gate.clone(), budget, observer.clone(), launcher),
+            cwd,
+            observer,
+            engine: self.engine,
+        }
+    }
+}
+
+pub(crate) struct RunningCall {
+    pub(crate) engine: Engine,
+    pub(crate) cx: Context,
+    pub(crate) cwd: PathBuf,
+    pub(crate) observer: Arc<CallObserver>,
+}
+
+impl RunningCall {
+    pub(crate) fn output_limit(&self) -> usize {
+        self.cx.policy().limits().output_chars
+    }
+
+    /// The absolute form of a path from a model, which may well begin with `$TMPDIR`.
+    pub(crate) fn absolute(&self, path: &str) -> PathBuf {
+        let in_scratch = ["$TMPDIR", "${TMPDIR}"]
+            .iter()
+            .find_map(|name| Path::new(path).strip_prefix(name).ok());
+        match in_scratch {
+            Some(rest) => self.cx.scratch().tmp().join(rest),
+            None => self.cwd.join(path),
+        }
+    }
+
+    /// A path as a model should see it: one that it can hand back.
+    pub(crate) fn display(&self, path: &Path) -> String {
+        let short = path
+            .strip_prefix(&self.cwd)
+            .map_or(path.as_os_str(), Path::as_os_str);
+        let short = if short.is_empty() {
+            OsStr::new(".")
+        } else {
+            short
+        };
+        printable(short.as_bytes())
+    }
+
+    /// Words a failed file operation, unless the gate has reported it.
+    pub(crate) fn file_failure(&self, verb: &str, path: &Path, error: &io::Error) -> Failure {
+        let errno = Errno::from_io_error(error);
+        if self.cx.budget().halted().is_some()
+            || (errno == Some(Errno::ACCESS) && self.observer.has_denials())
+        {
+            return Failure::Reported;
+        }
+        let cause = match errno {
+            Some(Errno::ISDIR) => "it is a directory; Glob lists what is in one".to_owned(),
+            Some(Errno::NOTSUP) => "it is a pipe, socket or device, not a regular file".to_owned(),
+            Some(Errno::NOENT) if self.cwd != self.cx.policy().workspace() => {
+                format!(
+                    "{}; relative paths start at {}",
+                    plainly(error),
+                    printable(self.cwd.as_os_str().as_bytes())
+                )
+            }
+            _ => plainly(error),
+        };
+        Failure::Message(format!("cannot {verb} {}: {cause}", self.display(path)))
+    }
+
+    /// Says what halted the call, unless a refusal has said so already.
+    pub(crate) fn report(&self, halt: Halt) {
+        let limits = self.cx.policy().limits();
+        let over = |name, size: String| {
+            format!(
+                "stopped: over the `{name}` limit of {size}; to allow more, raise it under [limits]"
+            )
+        };
+        let timeout = self.cx.budget().timeout();
+        let time = humantime::format_duration(timeout);
+        self.cx.notice(&match halt {
+            Halt::Refused | Halt::Killed(_) => return,
+            Halt::Cancelled => "cancelled".to_owned(),
+            Halt::TimedOut if timeout < limits.timeout => {
+                format!("timed out after {time}, the `timeout` of this call")
+            }
+            Halt::TimedOut => {
+                format!("timed out after {time}; to allow more, raise `timeout` under [limits]")
+            }
+            Halt::Limit(Limit::Memory) => over("memory", ByteSize(limits.memory).to_string()),
+            Halt::Limit(Limit::Written) => over("written", ByteSize(limits.written).to_string()),
+            Halt::Limit(Limit::Processes) => over("processes", limits.processes.to_string()),
+        });
+    }
+
+    /// Ends a call whose success is not a text.
+    pub(crate) fn end_with<T>(self, outcome: Result<T, Failure>) -> Result<T, ToolResult> {
+        match outcome {
+            Ok(value) => {
+                self.observer.end(0);
+                Ok(value)
+            }
+            Err(failure) => Err(self.end(Err(failure))),
+        }
+    }
+
+    /// Ends the call of any tool but Bash.
+    pub(crate) fn end(self, outcome: Result<String, Failure>) -> ToolResult {
+        let halt = self.cx.budget().halted().filter(|_| outcome.is_err());
+        if let Some(halt) = halt {
+            self.report(halt);
+        }
+        let (text, stopped, status) = match outcome {
+            Ok(text) => (text, None, 0),
+            Err(Failure::Message(text)) => (text, halt, 1),
+            Err(Failure::Reported) => (String::new(), halt.or(Some(Halt::Refused)), 1),
+        };
+        let status = stopped.map_or(status, Halt::status);
+        self.conclude(status, stopped, "", |room| truncate::middle(&text, room))
+    }
+
+    /// Joins a tool's text, which is told how much room it has, and Pinfold's own messages.
+    pub(crate) fn conclude(
+        self,
+        status: u8,
+        stopped: Option<Halt>,
+        last_line: &str,
+        body: impl FnOnce(usize) -> String,
+    ) -> ToolResult {
+        let limit = self.output_limit();
+        let (denials, messages) = self.observer.end(status);
+        let mut trailer: Vec<_> = messages.iter().map(|it| format!("pinfold: {it}")).collect();
+        trailer.extend((!last_line.is_empty()).then(|| last_line.to_owned()));
+        let trailer = trailer.join("\n");
+        let share = trailer.chars().count().min(limit / 2);
+        let mut content = body(limit.saturating_sub(share + usize::from(share > 0)));
+        if !trailer.is_empty() && !content.is_empty() && !content.ends_with('\n') {
+            content.push('\n');
+        }
+        content += &truncate::middle(&trailer, limit.saturating_sub(content.chars().count()));
+        if content.is_empty() {
+            content = truncate::middle("(no output)", limit);
+        }
+        ToolResult {
+            content,
+            is_error: status != 0,
+            exit_code: status,
+            denials,
+            stopped: stopped.map(Halt::status),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! One agent of one run.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pinfold_gate::{Gate, Scratch};
+use pinfold_policy::{Call, Policy};
+use serde_json::Value;
+
+use crate::builder::NoticeHandler;
+use crate::call::{Failure, OpenCall};
+use crate::dispatch::Dispatcher;
+use crate::pool::Pool;
+use crate::script::base_environment;
+use crate::{Asker, Builder, Control, Error, ToolResult, ToolSpec, tools, truncate};
+
+/// What all the agents of a run share.
+pub(crate) struct Run {
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) asker: Option<Arc<dyn Asker>>,
+    pub(crate) on_notice: Option<NoticeHandler>,
+    pub(crate) saves_long_output: bool,
+    /// What a person has allowed for the whole run.
+    pub(crate) standing_answers: Mutex<HashSet<String>>,
+    pub(crate) denials: AtomicU64,
+    pub(crate) agents: AtomicU64,
+    /// Held from reading a file to replacing it, so that edits made at once all count.
+    pub(crate) editing: Mutex<()>,
+    pub(crate) pool: Pool,
+}
+
+pub(crate) struct Agent {
+    pub(crate) run: Arc<Run>,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) name: String,
+    /// Counted from 0 within the run.
+    pub(crate) number: u64,
+    pub(crate) parent: Option<u64>,
+    pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
+    pub(crate) cwd: Mutex<PathBuf>,
+    pub(crate) saved_outputs: AtomicU64,
+}
+
+/// One agent of one run: its rights, its `$TMPDIR` and its current directory.
+///
+/// Clones are the same agent. Its `$TMPDIR` is removed when the last is dropped.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Agent>);
+
+impl Engine {
+    /// Begins to set up a run in the policy's workspace.
+    pub fn builder(policy: Policy) -> Builder {
+        Builder::new(policy)
+    }
+
+    pub(crate) fn start(
+        run: Arc<Run>,
+        policy: Policy,
+        scratch: Scratch,
+        name: &str,
+        parent: Option<u64>,
+    ) -> Result<Engine, Error> {
+        let workspace = policy.workspace().to_owned();
+        let environment = base_environment(&policy, &scratch);
+        let gate = Gate::new(policy, Arc::new(scratch)).map_err(|source| Error::Workspace {
+            path: workspace.clone(),
+            source,
+        })?;
+        Ok(Engine(Arc::new(Agent {
+            number: run.agents.fetch_add(1, Relaxed),
+            run,
+            gate,
+            name: name.to_owned(),
+            parent,
+            environment,
+            cwd: Mutex::new(workspace),
+            saved_outputs: AtomicU64::new(0),
+        })))
+    }
+
+    /// This agent's rights.
+    pub fn policy(&self) -> &Policy {
+        self.0.gate.policy()
+    }
+
+    /// This agent's name: `main`, or that of its definition.
+    pub fn agent(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The tools that the policy could allow, described for a model.
+    pub fn tools(&self) -> Vec<ToolSpec> {
+        tools::offered(self.policy())
+    }
+
+    /// Calls a tool. Dropping the future cancels the call.
+    pub async fn call(&self, tool: &str, input: Value) -> ToolResult {
+        self.call_with(tool, input, &Control::new()).await
+    }
+
+    /// Calls a tool, with a way to cancel it and still get its result, or with an asker of its own.
+    pub async fn call_with(&self, tool: &str, input: Value, control: &Control) -> ToolResult {
+        let tool = tool.to_owned();
+        let work = move |call: OpenCall| tools::call(call, &tool, &input);
+        self.offload(control, work)
+            .await
+            .unwrap_or_else(|lost| lost)
+    }
+
+    /// Calls a tool on this thread, which needs a stack of 8 MiB, as a main thread has.
+    pub fn call_blocking(&self, tool: &str, input: &Value, control: &Control) -> ToolResult {
+        tools::call(OpenCall::new(self, control, None), tool, input)
+    }
+
+    /// Starts a subagent, if this agent may. A refusal is ready to be handed to the model.
+    pub async fn spawn(&self, agent: &str, control: &Control) -> Result<Engine, ToolResult> {
+        let agent = agent.to_owned();
+        let work = move |call: OpenCall| {
+            let call = call.begin("Agent", None);
+            let decision = call.cx.policy().decide_agent(&agent);
+            let child = match call.cx.settle(Call::Agent(agent.clone()), decision) {
+                true => {
+                    (call.engine.as_agent(&agent)).map_err(|it| Failure::Message(it.to_string()))
+                }
+                false => Err(Failure::Reported),
+            };
+            call.end_with(child)
+        };
+        self.offload(control, work).await?
+    }
+
+    /// An agent with that subagent's rights, whether or not this one may spawn it.
+    pub fn as_agent(&self, agent: &str) -> Result<Engine, Error> {
+        let (run, policy) = (self.0.run.clone(), self.policy().for_agent(agent)?);
+        Engine::start(run, policy, Scratch::new(), agent, Some(self.0.number))
+    }
+
+    /// Every readable file that a glob matches, in order, relative to the workspace.
+    pub async fn glob(&self, pattern: &str, control: &Control) -> Result<Vec<String>, ToolResult> {
+        let pattern = pattern.to_owned();
+        let work = move |call: OpenCall| {
+            let call = call.begin("Glob", None);
+            let paths = tools::all_matches(&call, &pattern);
+            call.end_with(paths)
+        };
+        self.offload(control, work).await?
+    }
+
+    /// Cuts a text to the policy's `output_chars`, keeping its head and tail around an exact notice.
+    pub fn truncate(&self, text: &str) -> String {
+        truncate::middle(text, self.policy().limits().output_chars)
+    }
+
+    /// How many denials the whole run has had.
+    pub fn denial_count(&self) -> u64 {
+        self.0.run.denials.load(Relaxed)
+    }
+
+    async fn offload<T: Send + 'static>(
+        &self,
+        control: &Control,
+        work: impl FnOnce(OpenCall) -> T + Send + 'static,
+    ) -> Result<T, ToolResult> {
+        let abandoned = SetOnDrop(Arc::default());
+        let call = OpenCall::new(self, control, Some(abandoned.0.clone()));
+        let outcome = self.0.run.pool.run(move || work(call)).await;
+        outcome.map_err(|error| ToolResult {
+            content: self.truncate(&format!("pinfold: the call failed inside Pinfold: {error}")),
+            is_error: true,
+            exit_code: 125,
+            denials: Vec::new(),
+            stopped: Some(125),
+        })
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Engine"))
+            .field("agent", &self.0.name)
+            .field("parent", &self.0.parent)
+            .finish_non_exhaustive()
+    }
+}
+
+struct SetOnDrop(Arc<AtomicBool>);
+
+impl Drop for SetOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// Locks state that stays sound even if a holder panicked.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

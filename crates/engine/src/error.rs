@@ -1,0 +1,28 @@
+//! Why an engine could not be made.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Why an engine could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The policy is bad, or lacks the agent that was named.
+    #[error(transparent)]
+    Policy(#[from] pinfold_policy::Error),
+    /// The workspace is not there, or is closed to this user.
+    #[error("cannot open the workspace {}: {source}", path.display())]
+    Workspace {
+        /// Its path.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+}
+
+/// An error's text without Rust's `(os error 2)`.
+pub(crate) fn plainly(error: &io::Error) -> String {
+    let text = error.to_string();
+    let end = text.rfind(" (os error ").unwrap_or(text.len());
+    text.get(..end).unwrap_or_default().to_owned()
+}

@@ -1,0 +1,140 @@
+//! Runs a shell script for an agent.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use pinfold_gate::{Command, Descriptors, Halt, Scratch, Stream, Tier};
+use pinfold_policy::{Policy, Tool, printable};
+
+use crate::call::{OpenCall, RunningCall};
+use crate::engine::lock;
+use crate::{Control, Denial, Engine, native, tools};
+
+/// A script to run with the caller's own streams, as `bash -c` would.
+#[derive(Debug)]
+#[must_use]
+pub struct Script {
+    text: Vec<u8>,
+    argv: Vec<Vec<u8>>,
+    descriptors: Descriptors,
+}
+
+impl Script {
+    /// A script whose standard streams are all `/dev/null`.
+    pub fn new(text: impl Into<Vec<u8>>) -> Script {
+        Script {
+            text: text.into(),
+            argv: Vec::new(),
+            descriptors: Descriptors::standard(Stream::null(), Stream::null(), Stream::null()),
+        }
+    }
+
+    /// Adds `$0`, then `$1` and so on.
+    pub fn argument(mut self, argument: impl Into<Vec<u8>>) -> Script {
+        self.argv.push(argument.into());
+        self
+    }
+
+    /// Hands the script an open file, pipe or terminal as this descriptor. No rule applies to it.
+    pub fn descriptor(mut self, number: u32, handle: OwnedFd) -> Script {
+        self.descriptors.set(number, Stream::from_host(handle));
+        self
+    }
+
+    pub(crate) fn writing_to(mut self, output: Stream) -> Script {
+        self.descriptors.set(1, output.clone());
+        self.descriptors.set(2, output);
+        self
+    }
+}
+
+/// How a script ended.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    /// The script's own status, or that of what stopped it.
+    pub status: u8,
+    /// What was refused on the way, each call once.
+    pub denials: Vec<Denial>,
+}
+
+impl Engine {
+    /// Runs a script with its output uncut, on this thread, which needs a stack of 8 MiB, as a main thread has.
+    ///
+    /// Refusals go to [`Builder::on_notice`](crate::Builder::on_notice), never into the script's streams.
+    pub fn run_blocking(&self, script: Script, control: &Control) -> Finished {
+        let call = OpenCall::new(self, control, None).begin("Bash", None);
+        let outcome = match tools::require_offered(&call, Tool::Bash) {
+            Ok(()) => run(&call, script),
+            Err(_) => Err(Halt::Refused),
+        };
+        let status = outcome.unwrap_or_else(Halt::status);
+        let (denials, _) = call.observer.end(status);
+        Finished { status, denials }
+    }
+}
+
+/// Runs the script, reports what halted it, and keeps its last directory for the agent's next call.
+pub(crate) fn run(call: &RunningCall, script: Script) -> Result<u8, Halt> {
+    let (agent, cx) = (&call.engine.0, &call.cx);
+    let mut cwd = call.cwd.clone();
+    if cwd != cx.policy().workspace() && cx.access(&cwd.join("."), 0).is_err() {
+        let gone = printable(cwd.as_os_str().as_bytes());
+        cx.notice(&format!(
+            "{gone} is gone, so the script starts in the workspace"
+        ));
+        cwd = cx.policy().workspace().to_owned();
+    }
+    let mut env = agent.environment.clone();
+    env.push((b"PWD".to_vec(), bytes(&cwd)));
+    let command = Command {
+        argv: if script.argv.is_empty() {
+            vec![b"bash".to_vec()]
+        } else {
+            script.argv
+        },
+        env,
+        cwd,
+        descriptors: script.descriptors,
+    };
+    let outcome = pinfold_shell::run_script(&cx.in_tier(Tier::Shell), &script.text, command);
+    // A call that stayed where it was must not undo the `cd` of one that ran beside it.
+    if outcome.cwd != call.cwd {
+        *lock(&agent.cwd) = outcome.cwd;
+    }
+    let status = match (cx.budget().halted(), outcome.status) {
+        (Some(Halt::Killed(signal)), _) | (None, Err(Halt::Killed(signal))) => {
+            Ok(Halt::Killed(signal).status())
+        }
+        (Some(halt), _) => Err(halt),
+        (None, status) => status,
+    };
+    status.inspect_err(|&halt| call.report(halt))
+}
+
+/// The variables that every script starts with. Nothing else of the host's gets in.
+pub(crate) fn base_environment(policy: &Policy, scratch: &Scratch) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut variables: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
+    let mut set = |name: &str, value: Vec<u8>| {
+        variables.retain(|(other, _)| other != name.as_bytes());
+        variables.push((name.into(), value));
+    };
+    set("LANG", b"C.UTF-8".to_vec());
+    for name in &policy.env().pass {
+        if let Some(value) = std::env::var_os(name) {
+            set(name, value.into_vec());
+        }
+    }
+    for (name, value) in &policy.env().set {
+        set(name, value.clone().into_bytes());
+    }
+    set("PATH", native::search_path(policy));
+    set("HOME", bytes(scratch.home()));
+    set("TMPDIR", bytes(scratch.tmp()));
+    variables
+}
+
+fn bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().to_vec()
+}

@@ -1,0 +1,151 @@
+//! The Edit tool: replaces a text in a file, and changes no other byte.
+
+mod nearest;
+mod splice;
+
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_16LE, WINDOWS_1252};
+use pinfold_gate::OpenOptions;
+use pinfold_policy::Access;
+
+use super::input::{Field, Input, Kind};
+use super::{counted, encoding, write};
+use crate::call::{Failure, RunningCall};
+use crate::engine::lock;
+use splice::Matches;
+
+pub(super) const ABOUT: &str = "Replaces a text in a file. `old_string` must occur exactly once, unless `replace_all`; \
+    give it as the file has it, without Read's line numbers. Line endings and the file's encoding are kept.";
+
+pub(super) const FIELDS: &[Field] = &[
+    Field::required(
+        "file_path",
+        "The file's path, absolute or from the current directory.",
+    ),
+    Field::required("old_string", "The text to replace."),
+    Field::required("new_string", "The text to put in its place."),
+    Field::optional("replace_all", Kind::Flag, "Replace every occurrence."),
+];
+
+/// The file, a copy without carriage returns, their places, and the result.
+const COPIES_HELD: u64 = 4;
+
+pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+    let (cx, path) = (&call.cx, call.absolute(input.filled("file_path")?));
+    let failed = |error: io::Error| call.file_failure("edit", &path, &error);
+    let name = call.display(&path);
+    let unchanged = |cause: String| Failure::Message(format!("{name} is unchanged: {cause}"));
+    // A person may be asked here, which must not happen under the lock.
+    let found = cx
+        .safe_path(&path, true, Access::Edit)
+        .and_then(|it| it.metadata());
+    let (old, new) = (input.text("old_string"), input.text("new_string"));
+    if old.is_empty() && !call.observer.has_denials() {
+        return Err(unchanged(
+            "`old_string` is empty; to write a whole file, use Write".into(),
+        ));
+    }
+    let mut memory = cx.reserve_memory(found.map_err(failed)?.size.saturating_mul(COPIES_HELD))?;
+    if old == new {
+        return Err(unchanged(
+            "`old_string` and `new_string` are the same".into(),
+        ));
+    }
+
+    let _editing = lock(&call.engine.0.run.editing);
+    let file = cx.open(&path, OpenOptions::READ).map_err(failed)?;
+    let size = file.metadata().map_err(failed)?;
+    if !size.is_file() && !size.is_dir() {
+        return Err(unchanged("it is not a regular file".into()));
+    }
+    let mut bytes = Vec::new();
+    file.reading(cx).read_to_end(&mut bytes).map_err(failed)?;
+    let text = Text::decode(bytes).map_err(unchanged)?;
+    let (matches, new) = text.find(old, new).map_err(unchanged)?;
+    match matches.count() {
+        0 => {
+            return Err(unchanged(format!(
+                "`old_string` is not in it{}",
+                nearest::describe(&text.bytes, old)
+            )));
+        }
+        1 if !matches.overlaps() => {}
+        _ if input.flag("replace_all") == Some(true) => {}
+        _ => {
+            return Err(unchanged(format!(
+                "`old_string` is there more than once, at {}; add lines around it, or set `replace_all`",
+                matches.places()
+            )));
+        }
+    }
+    memory.grow(
+        (matches.count() as u64)
+            .saturating_mul(new.len() as u64)
+            .saturating_mul(COPIES_HELD),
+    )?;
+    write::replace(cx, &path, &text.encode(matches.replace(&new))).map_err(failed)?;
+    Ok(format!(
+        "Edited {name}: {} at {}",
+        counted(matches.count() as u64, "replacement"),
+        matches.places()
+    ))
+}
+
+/// A file's bytes, with UTF-16 turned into UTF-8 and anything else as it is.
+struct Text {
+    bytes: Vec<u8>,
+    utf16: Option<&'static Encoding>,
+}
+
+impl Text {
+    fn decode(bytes: Vec<u8>) -> Result<Text, String> {
+        let Some(utf16) = encoding::utf16(&bytes) else {
+            return Ok(Text { bytes, utf16: None });
+        };
+        let text = utf16.decode_without_bom_handling_and_without_replacement(&bytes);
+        Ok(Text {
+            bytes: text
+                .ok_or("it looks like UTF-16, but is not valid as that")?
+                .into_owned()
+                .into_bytes(),
+            utf16: Some(utf16),
+        })
+    }
+
+    fn encode(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let unit_bytes = match self.utf16 {
+            None => return bytes,
+            Some(utf16) if utf16 == UTF_16LE => u16::to_le_bytes,
+            Some(_) => u16::to_be_bytes,
+        };
+        String::from_utf8_lossy(&bytes)
+            .encode_utf16()
+            .flat_map(unit_bytes)
+            .collect()
+    }
+
+    /// The occurrences of `old`, and `new` in their encoding.
+    fn find(&self, old: &str, new: &str) -> Result<(Matches<'_>, Vec<u8>), String> {
+        let as_utf8 = Matches::find(&self.bytes, old.as_bytes());
+        let is_utf8 = str::from_utf8(&self.bytes).is_ok()
+            || encoding::is_binary(&self.bytes)
+            || (as_utf8.count() > 0 && encoding::has_utf8_characters(&self.bytes));
+        let Some(old) = latin1(old).ok().filter(|_| !is_utf8) else {
+            return Ok((as_utf8, new.into()));
+        };
+        let new = latin1(new).map_err(|it| {
+            format!("it is in Latin-1, which has no `{it}`; Write can make it UTF-8")
+        })?;
+        Ok((Matches::find(&self.bytes, &old), new))
+    }
+}
+
+/// The error is the first character that has no byte.
+fn latin1(text: &str) -> Result<Vec<u8>, char> {
+    let byte = |character: char| match &*WINDOWS_1252.encode(character.encode_utf8(&mut [0; 4])).0 {
+        &[byte] => Ok(byte),
+        _ => Err(character),
+    };
+    text.chars().map(byte).collect()
+}

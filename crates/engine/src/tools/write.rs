@@ -1,0 +1,51 @@
+//! The Write tool: a whole file, replaced in one step.
+
+use std::io;
+use std::path::Path;
+
+use pinfold_gate::Context;
+use pinfold_policy::Access;
+
+use super::counted;
+use super::input::{Field, Input};
+use crate::call::{Failure, RunningCall};
+use crate::engine::lock;
+
+pub(super) const ABOUT: &str = "Writes a whole file in one step, making its folders if need be. \
+    An existing file keeps its mode. To change part of a file, use Edit.";
+
+pub(super) const FIELDS: &[Field] = &[
+    Field::required(
+        "file_path",
+        "The file's path, absolute or from the current directory.",
+    ),
+    Field::required("content", "All that the file is to hold."),
+];
+
+pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+    let path = call.absolute(input.filled("file_path")?);
+    let (cx, content) = (&call.cx, input.text("content").as_bytes());
+    let failed = |error: io::Error| call.file_failure("write", &path, &error);
+    // A person may be asked here, which must not happen under the lock.
+    let existed = cx
+        .safe_path(&path, true, Access::Edit)
+        .map_err(failed)?
+        .metadata()
+        .is_ok();
+    let _editing = lock(&call.engine.0.run.editing);
+    cx.create_parents(&path)
+        .and_then(|()| replace(cx, &path, content))
+        .map_err(failed)?;
+    let verb = if existed { "Replaced" } else { "Created" };
+    Ok(format!(
+        "{verb} {} ({})",
+        call.display(&path),
+        counted(content.len() as u64, "byte")
+    ))
+}
+
+pub(super) fn replace(cx: &Context, path: &Path, content: &[u8]) -> io::Result<()> {
+    let replacement = cx.replace(path)?;
+    replacement.stream().write_all(cx, content)?;
+    replacement.commit(cx)
+}
