@@ -1,0 +1,26 @@
+//! The subcommands, one to a file.
+
+mod run;
+mod tool;
+
+use clap::Subcommand;
+
+use crate::failure::Failure;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a shell script, like `bash -c`
+    Run(run::Run),
+    /// Make one tool call, as a model would
+    Tool(tool::Tool),
+}
+
+impl Command {
+    /// Gives the exit status.
+    pub fn run(self) -> Result<u8, Failure> {
+        match self {
+            Command::Run(command) => command.run(),
+            Command::Tool(command) => command.run(),
+        }
+    }
+}

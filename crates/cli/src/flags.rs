@@ -1,0 +1,89 @@
+//! The flags that choose a policy and set up a run.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use pinfold_engine::{Builder, Engine, Places, Policy, Selection};
+
+use crate::failure::{Failure, REFUSED};
+use crate::output;
+use crate::terminal::Terminal;
+
+/// The flags that say whose rights apply, and where.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyFlags {
+    /// The policy [default: a trusted pinfold.toml, else your own policy.toml, else builtin:read-only]
+    #[arg(long, value_name = "FILE|builtin:NAME")]
+    pub policy: Option<String>,
+    /// The folder that tools are confined to [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Add an allow rule, such as 'Bash(git log:*)'
+    #[arg(long, value_name = "RULE")]
+    pub allow: Vec<String>,
+    /// Add a deny rule, such as 'Read(*.key)'
+    #[arg(long, value_name = "RULE")]
+    pub deny: Vec<String>,
+    /// A policy that caps the other, flags included
+    #[arg(long, value_name = "FILE")]
+    pub ceiling: Option<PathBuf>,
+    /// Use that subagent's rights
+    #[arg(long = "as", value_name = "AGENT")]
+    pub agent: Option<String>,
+}
+
+impl PolicyFlags {
+    pub fn places(&self) -> Result<Places, Failure> {
+        Ok(Places::from_environment(
+            self.workspace.as_deref().unwrap_or(".".as_ref()),
+        )?)
+    }
+
+    /// The main agent's policy, before `--as`. Its notes go to stderr.
+    pub fn select(&self) -> Result<Policy, Failure> {
+        let selection = Selection {
+            policy: self.policy.clone(),
+            allow: self.allow.clone(),
+            deny: self.deny.clone(),
+            ceiling: self.ceiling.clone(),
+        };
+        let policy = Policy::select(&self.places()?, &selection)?;
+        policy.notes().iter().for_each(|note| output::notice(note));
+        Ok(policy)
+    }
+}
+
+/// The flags of every command that runs tools.
+#[derive(Args, Clone)]
+pub struct SharedFlags {
+    #[command(flatten)]
+    pub policy: PolicyFlags,
+    /// Exit with 126 if anything at all was refused
+    #[arg(long)]
+    pub fail_on_denial: bool,
+}
+
+impl SharedFlags {
+    /// Starts a run. Questions go to the terminal, if there is one and `configure` names no other asker.
+    pub fn engine(&self, configure: impl FnOnce(Builder) -> Builder) -> Result<Engine, Failure> {
+        let mut builder = Engine::builder(self.policy.select()?);
+        if let Some(terminal) = Terminal::find() {
+            builder = builder.asker(terminal);
+        }
+        let engine = configure(builder).build()?;
+        match &self.policy.agent {
+            Some(agent) => Ok(engine.as_agent(agent)?),
+            None => Ok(engine),
+        }
+    }
+
+    /// Ends the run, and gives the exit status for one that would otherwise have `status`.
+    pub fn finish(&self, engine: Engine, status: u8) -> u8 {
+        if self.fail_on_denial && engine.denial_count() > 0 {
+            REFUSED
+        } else {
+            status
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The `pinfold` command.
+
+mod commands;
+mod failure;
+mod flags;
+mod interrupt;
+mod output;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::failure::CANNOT_START;
+
+const EXAMPLES: &str = "\
+Examples:
+  pinfold run 'grep -rn TODO src | head'
+  pinfold run --allow 'Edit(src/**)' 'sed -i s/foo/bar/ src/main.rs'
+  pinfold tool Read '{\"file_path\": \"README.md\", \"limit\": 20}'
+
+Exit status: the script's own, or 124 out of time, 125 could not start, 126 refused, 127 no such command, 137 over a limit.";
+
+/// Runs an AI agent's tool calls on a repository that nobody trusts, under one policy
+#[derive(Parser)]
+#[command(name = "pinfold", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let status = match Cli::try_parse() {
+        Ok(cli) => cli
+            .command
+            .run()
+            .unwrap_or_else(|failure| failure.report(CANNOT_START)),
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { CANNOT_START } else { 0 }
+        }
+    };
+    ExitCode::from(status)
+}

@@ -1,0 +1,92 @@
+//! Asks the person at the terminal. It uses `/dev/tty`, since stdin belongs to the script.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, IsTerminal, Read, Write};
+use std::sync::{Mutex, PoisonError};
+
+use pinfold_engine::{Answer, Asker, Question};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::termios::QueueSelector;
+
+/// How often a wait for an answer looks whether the call has been cancelled.
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
+
+pub struct Terminal {
+    /// Agents that run together take turns.
+    turn: Mutex<()>,
+}
+
+impl Terminal {
+    /// `None` unless a person is likely to be watching.
+    pub fn find() -> Option<Terminal> {
+        (io::stderr().is_terminal() || io::stdin().is_terminal()).then(|| Terminal {
+            turn: Mutex::new(()),
+        })
+    }
+}
+
+impl Asker for Terminal {
+    fn ask(&self, question: &Question) -> Answer {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        converse(question).unwrap_or(Answer::No)
+    }
+}
+
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the terminal is the user's, not a tool's"
+)]
+fn converse(question: &Question) -> io::Result<Answer> {
+    let mut terminal = OpenOptions::new().read(true).write(true).open("/dev/tty")?;
+    let (why, scope) = match (&question.rule, &question.source) {
+        (Some(rule), Some(source)) => (
+            format!("`{rule}` at {source} says to ask"),
+            format!("`{rule}`"),
+        ),
+        _ => ("no rule matches it".to_owned(), "this".to_owned()),
+    };
+    let who = match question.agent.as_str() {
+        "main" => String::new(),
+        agent => format!(" for the agent `{agent}`"),
+    };
+    while !question.is_withdrawn() {
+        // What was typed before the question is no answer to it.
+        rustix::termios::tcflush(&terminal, QueueSelector::IFlush)?;
+        // A script may have left the terminal hiding text, or the cursor on a line of its own making.
+        write!(terminal, "\x1b[0m\r\x1b[K")?;
+        write!(
+            terminal,
+            "pinfold: allow {}{who}? ({why})\n  [y]es, [N]o, or [a]ll of {scope} in this run: ",
+            question.call
+        )?;
+        match read_line(&mut terminal, question)?
+            .trim()
+            .to_lowercase()
+            .as_str()
+        {
+            "y" | "yes" => return Ok(Answer::Once),
+            "a" | "all" | "always" => return Ok(Answer::ForRun),
+            "" | "n" | "no" => break,
+            _ => {}
+        }
+    }
+    Ok(Answer::No)
+}
+
+/// Empty at the end of input, or if the question is withdrawn.
+fn read_line(terminal: &mut File, question: &Question) -> io::Result<String> {
+    let (mut line, mut byte) = (Vec::new(), [0]);
+    while !matches!(line.last(), Some(b'\n' | b'\r')) {
+        let ready =
+            rustix::event::poll(&mut [PollFd::new(terminal, PollFlags::IN)], Some(&PATIENCE));
+        let is_ready = ready.is_ok_and(|count| count > 0);
+        if question.is_withdrawn() || (is_ready && terminal.read(&mut byte)? == 0) {
+            return writeln!(terminal).map(|()| String::new());
+        }
+        line.extend(byte.into_iter().filter(|_| is_ready));
+    }
+    Ok(String::from_utf8_lossy(&line).into_owned())
+}

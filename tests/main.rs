@@ -1,0 +1,14 @@
+//! Black-box tests of the `pinfold` binary.
+#![allow(
+    clippy::disallowed_methods,
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "tests work from outside the sandbox, and stop at the first surprise"
+)]
+
+mod run;
+mod tools;
+mod web_fetch;
+mod world;
