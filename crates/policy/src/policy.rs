@@ -102,7 +102,6 @@ impl Policy {
                 .map(|program: &Program| program.wasm.clone()),
         );
         let limits = Limits::from_stated(&stated);
-        let state = places.state.iter();
         Ok(Policy(Arc::new(Contents {
             name,
             places: places.clone(),
@@ -118,9 +117,7 @@ impl Policy {
             depth: 0,
             notes: Vec::new(),
             in_use,
-            hidden: state
-                .flat_map(|state| Lock::along(state, Protection::State, places))
-                .collect(),
+            hidden: Lock::against_reading(places),
             locks: OnceLock::new(),
         })))
     }
@@ -249,6 +246,16 @@ impl Policy {
                 "the policy was damaged on its way, or is from another version",
             )),
         }
+    }
+
+    /// This policy as it would be on a file system that minds letter case.
+    pub(crate) fn minding_case(&self) -> Policy {
+        self.changed(|contents| {
+            if std::mem::take(&mut contents.places.ignore_case) {
+                contents.hidden = Lock::against_reading(&contents.places);
+                contents.locks = OnceLock::new();
+            }
+        })
     }
 
     pub(crate) fn locks(&self) -> &[Lock] {

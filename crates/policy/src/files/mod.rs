@@ -330,27 +330,30 @@ impl Policy {
         self.0.hidden.iter().any(|lock| lock.holds(&path))
     }
 
+    /// Whether `unprotect` covers `path` in every layer.
+    pub(crate) fn is_unprotected(&self, path: &[u8]) -> bool {
+        let spelling = Spelling::composed(bytes(self.workspace()), path);
+        self.0
+            .layers
+            .iter()
+            .filter_map(|layer| layer.unprotect.as_ref())
+            .all(|entries| {
+                let mut patterns = entries.iter().flat_map(|(_, patterns)| patterns);
+                patterns.any(|pattern| {
+                    (pattern.anchor == Anchor::Root || spelling.inside.is_some())
+                        && spelling.spot().is_covered_by(pattern)
+                })
+            })
+    }
+
     fn protection(&self, path: &[u8]) -> Option<Protection> {
         let workspace = bytes(self.workspace());
-        let is_lifted = |path: &[u8]| {
-            let spelling = Spelling::composed(workspace, path);
-            self.0
-                .layers
-                .iter()
-                .filter_map(|layer| layer.unprotect.as_ref())
-                .all(|entries| {
-                    let mut patterns = entries.iter().flat_map(|(_, patterns)| patterns);
-                    patterns.any(|pattern| {
-                        (pattern.anchor == Anchor::Root || spelling.inside.is_some())
-                            && spelling.spot().is_covered_by(pattern)
-                    })
-                })
-        };
         let comparable = self.comparable(path);
         let locked = self.locks().iter().find_map(|lock| {
             lock.against(&comparable).filter(|_| {
                 lock.stands_for.as_ref().is_none_or(|name| {
-                    !is_lifted(path) && !is_lifted(bytes(&self.workspace().join(name)))
+                    !self.is_unprotected(path)
+                        && !self.is_unprotected(bytes(&self.workspace().join(name)))
                 })
             })
         });
@@ -358,6 +361,6 @@ impl Policy {
             Some(inside) => protected::by_name(inside),
             None => protected::in_git(&comparable),
         };
-        locked.or_else(|| named().filter(|_| !is_lifted(path)))
+        locked.or_else(|| named().filter(|_| !self.is_unprotected(path)))
     }
 }

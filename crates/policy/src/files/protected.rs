@@ -112,7 +112,7 @@ pub(crate) struct Lock {
     /// `Ancestor` is a link on the way: it is protected, but not what lies behind it.
     why: Protection,
     /// For the target of a link with a protected name: that name, which `unprotect` can lift.
-    pub(super) stands_for: Option<String>,
+    pub(crate) stands_for: Option<String>,
 }
 
 impl Lock {
@@ -133,6 +133,13 @@ impl Lock {
             .iter()
             .map(|link| lock(link, Protection::Ancestor));
         links.chain([lock(&trail.end, why)]).collect()
+    }
+
+    pub(crate) fn against_reading(places: &Places) -> Vec<Lock> {
+        let state = places.state.iter();
+        state
+            .flat_map(|state| Lock::along(state, Protection::State, places))
+            .collect()
     }
 
     /// All the locks against writing.
@@ -169,8 +176,16 @@ impl Lock {
         locks
     }
 
+    pub(crate) fn path(&self) -> &[u8] {
+        &self.path
+    }
+
+    pub(crate) fn is_link(&self) -> bool {
+        self.why == Protection::Ancestor
+    }
+
     pub(super) fn holds(&self, path: &[u8]) -> bool {
-        self.why != Protection::Ancestor && below(&self.path, path).is_some()
+        !self.is_link() && below(&self.path, path).is_some()
     }
 
     pub(super) fn is_at_or_below(&self, folder: &[u8]) -> bool {

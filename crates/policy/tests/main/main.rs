@@ -9,6 +9,7 @@
 
 mod agents;
 mod commands;
+mod diff;
 mod file_format;
 mod files;
 mod network;

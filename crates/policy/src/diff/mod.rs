@@ -1,0 +1,280 @@
+//! Does one policy grant anything that another does not? The answer is exact: each kind of rule is
+//! a regular language, and each example that their automata yield is put to the real matcher.
+
+mod automata;
+mod commands;
+mod hosts;
+mod paths;
+mod search;
+mod settings;
+
+use std::mem::discriminant;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use automata::{Automata, MAX_STATES, MAX_STEPS};
+use search::Question;
+
+use crate::{Agent, Call, Decision, Policy, Reason, Rule, Standing};
+
+/// What the rest of Pinfold lets through without an allow rule. A comparison must know, since
+/// lifting a deny is then enough to grant it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Surroundings {
+    /// The shell's builtins and wrappers.
+    pub builtins: Vec<String>,
+    /// Commands that are no unit: what they start is checked.
+    pub toolbox: Vec<String>,
+    /// What native programs may read.
+    pub system_paths: Vec<PathBuf>,
+}
+
+/// All the ways in which a new policy grants more than an old one.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Diff {
+    /// One for each rule or setting that makes a difference.
+    pub widenings: Vec<Widening>,
+    /// A sentence for each part that was too large to compare. Those parts may widen too.
+    pub undecided: Vec<String>,
+}
+
+/// One thing that the new policy grants and the old one does not.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Widening {
+    /// The agent whose own definition grants it. What the main agent gains is not repeated.
+    pub agent: Option<String>,
+    /// What is granted.
+    pub change: Change,
+}
+
+/// What is granted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// A shortest call that now gets a milder verdict.
+    Call {
+        /// The call.
+        call: Call,
+        /// How it must be made.
+        route: Route,
+        /// The old policy's decision.
+        old: Decision,
+        /// The new policy's.
+        new: Decision,
+    },
+    /// A setting that was raised, switched on or added to.
+    Setting {
+        /// Its key, such as `limits.timeout`.
+        key: String,
+        /// Its old value, if it had one.
+        old: Option<String>,
+        /// Its new value, or the entry that was added. `None` is a limit that was taken away.
+        new: Option<String>,
+    },
+}
+
+/// How a call must be made to get its verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Route {
+    /// As it stands.
+    Direct,
+    /// As it stands, but it is a shell builtin or wrapper.
+    Builtin,
+    /// From an allowed script file or native program.
+    InUnit,
+    /// By a native program, in one of the jail's system folders.
+    SystemFolder,
+    /// Through any allowed host that leads to this address, taken to be a private one.
+    Address,
+}
+
+impl Route {
+    fn decide(self, policy: &Policy, call: &Call) -> Decision {
+        match (self, call) {
+            (Route::Builtin, Call::Command(argv)) => policy.decide_command(argv, Standing::Free),
+            (Route::InUnit, Call::Command(argv)) => policy.decide_command(argv, Standing::InUnit),
+            (Route::Address, Call::Fetch { host, port }) => match host.parse() {
+                Ok(address) => reaching(policy, address, *port),
+                Err(_) => policy.decide(call),
+            },
+            _ => match policy.decide(call) {
+                Decision {
+                    reason: Reason::Outside,
+                    ..
+                } if self == Route::SystemFolder => Decision::allow(Reason::System),
+                decision => decision,
+            },
+        }
+    }
+}
+
+/// The check on an address that an allowed host has led to.
+fn reaching(policy: &Policy, address: IpAddr, port: u16) -> Decision {
+    let is_public = match address {
+        IpAddr::V4(it) => !matches!(
+            it.octets(),
+            [
+                0 | 10 | 100 | 127 | 168 | 169 | 172 | 192 | 198 | 203 | 224..,
+                ..
+            ]
+        ),
+        IpAddr::V6(_) => false,
+    };
+    match policy.denies_address(address, port) {
+        Some(denial) => denial,
+        None if is_public || policy.names_address("", address, port) => {
+            Decision::allow(Reason::Other("the address may be reached".to_owned()))
+        }
+        None => Decision::refuse(Reason::Other("no rule names the address".to_owned())),
+    }
+}
+
+impl Policy {
+    /// All that `new` grants and this policy does not. Both must be for the same [`Places`].
+    /// File names are compared as on a file system that minds letter case.
+    ///
+    /// [`Places`]: crate::Places
+    pub fn diff(&self, new: &Policy, surroundings: &Surroundings) -> Diff {
+        let (old, new) = (self.minding_case(), new.minding_case());
+        let (mut automata, mut diff) = (Automata::new(), Diff::default());
+        let mut compare = |old: &Policy, new: &Policy, agent: Option<&str>| {
+            let mut comparison = Comparison {
+                old,
+                new,
+                agent,
+                surroundings,
+                automata: &mut automata,
+                diff: &mut diff,
+            };
+            comparison.commands();
+            comparison.files();
+            comparison.hosts();
+            comparison.spawning();
+            comparison.tools();
+            comparison.limits();
+            comparison.exports();
+            if agent.is_none() {
+                comparison.settings();
+            }
+        };
+        compare(&old, &new, None);
+        // An agent whose whitelist is the same gains only what its parent gains.
+        for agent in new.agents() {
+            if old
+                .agent(&agent.name)
+                .is_some_and(|before| !has_same_whitelist(before, agent))
+                && let (Ok(old), Ok(new)) = (old.for_agent(&agent.name), new.for_agent(&agent.name))
+            {
+                compare(&old, &new, Some(&agent.name));
+            }
+        }
+        diff
+    }
+}
+
+fn has_same_whitelist(old: &Agent, new: &Agent) -> bool {
+    let same =
+        |old: &[Rule], new: &[Rule]| old.iter().map(Rule::text).eq(new.iter().map(Rule::text));
+    let same_tools = match (&old.tools, &new.tools) {
+        (Some(old), Some(new)) => same(old, new),
+        (old, new) => old.is_none() && new.is_none(),
+    };
+    same_tools
+        && same(&old.disallowed_tools, &new.disallowed_tools)
+        && old.max_turns == new.max_turns
+}
+
+/// The comparison of the rights of one agent.
+struct Comparison<'a> {
+    old: &'a Policy,
+    new: &'a Policy,
+    agent: Option<&'a str>,
+    surroundings: &'a Surroundings,
+    automata: &'a mut Automata,
+    diff: &'a mut Diff,
+}
+
+impl Comparison<'_> {
+    /// Reports each example, as the call that `to_call` makes of it.
+    fn answer(
+        &mut self,
+        question: &Question,
+        route: Route,
+        subject: &str,
+        to_call: impl Fn(&[u8]) -> Call,
+    ) {
+        let mut examples = question.examples(self.automata);
+        examples.sort_by_key(|example| example.as_ref().map_or(0, Vec::len));
+        for example in examples {
+            // An example that the real matcher rejects proves nothing either way.
+            if !example.is_ok_and(|text| self.consider(to_call(&text), route)) {
+                self.give_up(subject);
+            }
+        }
+    }
+
+    /// Whether the call gets a milder verdict. If so it is reported, once for each cause.
+    fn consider(&mut self, call: Call, route: Route) -> bool {
+        let (old, new) = (route.decide(self.old, &call), route.decide(self.new, &call));
+        if new.verdict >= old.verdict {
+            return false;
+        }
+        let repeats = |known: &Widening| {
+            let Change::Call {
+                call: known_call,
+                old: known_old,
+                new: known_new,
+                ..
+            } = &known.change
+            else {
+                return false;
+            };
+            let has_same_cause = match (route, &call) {
+                (Route::Address, _) | (_, Call::Tool(_)) => false,
+                // The first command to be allowed frees all builtins, which goes without saying.
+                (Route::Builtin, _) if old.rule().is_none() => true,
+                _ if old.rule().is_none() => *known_old == old && *known_new == new,
+                _ => {
+                    *known_old == old
+                        && (route != Route::Direct || known_new.verdict == new.verdict)
+                }
+            };
+            known.agent.as_deref() == self.agent
+                && discriminant(known_call) == discriminant(&call)
+                && (has_same_cause || *known_call == call)
+        };
+        if !self.diff.widenings.iter().any(repeats) {
+            self.report(Change::Call {
+                call,
+                route,
+                old,
+                new,
+            });
+        }
+        true
+    }
+
+    fn report(&mut self, change: Change) {
+        self.diff.widenings.push(Widening {
+            agent: self.agent.map(str::to_owned),
+            change,
+        });
+    }
+
+    fn give_up(&mut self, subject: &str) {
+        let whose = self
+            .agent
+            .map(|name| format!(" of the agent `{name}`"))
+            .unwrap_or_default();
+        let sentence = format!(
+            "the rules for {subject}{whose} are too intricate to compare within {MAX_STATES} states \
+             for one rule and {MAX_STEPS} steps in all"
+        );
+        if !self.diff.undecided.contains(&sentence) {
+            self.diff.undecided.push(sentence);
+        }
+    }
+}

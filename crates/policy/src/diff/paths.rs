@@ -1,0 +1,392 @@
+//! File rules as languages. A path is its names, each ended by a `/`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
+use super::search::{Filter, Question};
+use super::{Comparison, Route};
+use crate::files::protected::{GIT_FILES, GIT_FOLDERS, GIT_POINTERS, ROOT_NAMES};
+use crate::files::{Lock, bytes, can_exempt};
+use crate::rule::Scope;
+use crate::rule::glob::Token;
+use crate::rule::path::{Anchor, PathPattern, Segment};
+use crate::rule_set::RuleSet;
+use crate::text::composed;
+use crate::{Call, Policy, Tool, Verdict};
+
+impl Comparison<'_> {
+    pub(super) fn files(&mut self) {
+        for tool in [Tool::Read, Tool::Edit] {
+            for inside in [true, false] {
+                for level in [Verdict::Allow, Verdict::Ask] {
+                    let mut paths = Paths::new(self.automata, self.new, inside);
+                    let [old, new] =
+                        [self.old, self.new].map(|policy| paths.filters(policy, tool, level));
+                    let (domain, ignored) =
+                        (paths.domain(), paths.locked(self.old, self.new, tool));
+                    let start = if inside {
+                        self.new.workspace()
+                    } else {
+                        Path::new("/")
+                    };
+                    let call = if tool == Tool::Read {
+                        Call::Read
+                    } else {
+                        Call::Edit
+                    };
+                    self.answer(
+                        &Question {
+                            domain,
+                            ignored,
+                            old,
+                            new,
+                        },
+                        Route::Direct,
+                        "files",
+                        |text| call(path(start, text)),
+                    );
+                }
+            }
+        }
+        if self.new.native().enabled && self.can_start_unit() {
+            self.system_folders();
+        }
+    }
+
+    /// Native programs read these with no allow rule, so lifting a deny is enough.
+    fn system_folders(&mut self) {
+        for level in [Verdict::Allow, Verdict::Ask] {
+            let mut paths = Paths::new(self.automata, self.new, false);
+            let [old, new] = [self.old, self.new].map(|policy| {
+                let one = |layer: &RuleSet| {
+                    let places = (0..)
+                        .zip(&layer.rules)
+                        .filter(|(_, it)| it.tool() == Tool::Read && it.verdict() > level);
+                    let restrictions = places
+                        .map(|(place, _)| paths.rule(layer, place, false))
+                        .collect();
+                    Filter {
+                        grants: vec![EVERYTHING],
+                        restrictions,
+                    }
+                };
+                policy
+                    .0
+                    .layers
+                    .iter()
+                    .map(|layer| &**layer)
+                    .map(one)
+                    .collect()
+            });
+            let (domain, ignored) = (paths.domain(), paths.locked(self.old, self.new, Tool::Read));
+            let folders = self.surroundings.system_paths.iter();
+            let folders: Vec<Language> = folders
+                .map(|it| self.automata.text(&ended(bytes(it)), EVERYTHING))
+                .collect();
+            let folders = self.automata.any(&folders);
+            let domain = self.automata.all(&[domain, folders]);
+            self.answer(
+                &Question {
+                    domain,
+                    ignored,
+                    old,
+                    new,
+                },
+                Route::SystemFolder,
+                "files",
+                |text| Call::Read(path(Path::new("/"), text)),
+            );
+        }
+    }
+
+    /// The entries of the new `unprotect` that lift a protection which the old policy keeps.
+    pub(super) fn newly_unprotected(&mut self) -> Vec<String> {
+        let entries = self
+            .new
+            .0
+            .layers
+            .first()
+            .into_iter()
+            .flat_map(|layer| layer.unprotect.iter().flatten());
+        let mut lifts = |patterns: &[PathPattern], inside| {
+            let mut paths = Paths::new(self.automata, self.new, inside);
+            let (old, new) = (paths.protected(self.old), paths.protected(self.new));
+            let parts = [
+                paths.domain(),
+                paths.patterns(patterns, false),
+                paths.automata.without(old, new),
+            ];
+            let lifted = self.automata.all(&parts);
+            !matches!(self.automata.shortest(lifted), Ok(None))
+        };
+        let lifting =
+            entries.filter(|(_, patterns)| lifts(patterns, true) || lifts(patterns, false));
+        lifting.map(|(text, _)| text.clone()).collect()
+    }
+}
+
+fn path(start: &Path, text: &[u8]) -> PathBuf {
+    start
+        .components()
+        .chain(Path::new(OsStr::from_bytes(text)).components())
+        .collect()
+}
+
+fn ended(path: &[u8]) -> Vec<u8> {
+    if path.is_empty() {
+        Vec::new()
+    } else {
+        [&*composed(path), b"/"].concat()
+    }
+}
+
+/// Makes languages of paths: either relative ones inside the workspace, or absolute ones outside.
+struct Paths<'a> {
+    automata: &'a mut Automata,
+    workspace: Vec<u8>,
+    inside: bool,
+    /// One name, with its `/`.
+    name: Language,
+}
+
+impl<'a> Paths<'a> {
+    fn new(automata: &'a mut Automata, policy: &Policy, inside: bool) -> Paths<'a> {
+        let end = automata.text(b"/", EMPTY);
+        let name = automata.run(|byte| byte != b'/', end);
+        Paths {
+            automata,
+            workspace: ended(bytes(policy.workspace())),
+            inside,
+            name,
+        }
+    }
+
+    /// Every resolved path.
+    fn domain(&mut self) -> Language {
+        let automata = &mut *self.automata;
+        let end = automata.text(b"/", EMPTY);
+        let name = automata.run(|byte| byte != b'/' && byte != 0, end);
+        let special = ["/", "./", "../"].map(|it| automata.text(it.as_bytes(), EMPTY));
+        let special = automata.any(&special);
+        let name = automata.without(name, special);
+        let all = automata.repeat(name, EMPTY);
+        let workspace = if self.inside {
+            NOTHING
+        } else {
+            automata.text(&self.workspace, EVERYTHING)
+        };
+        automata.without(all, workspace)
+    }
+
+    fn rooted(&mut self, absolute: Language) -> Language {
+        if self.inside {
+            self.automata.after(absolute, &self.workspace)
+        } else {
+            absolute
+        }
+    }
+
+    fn filters(&mut self, policy: &Policy, tool: Tool, level: Verdict) -> Vec<Filter> {
+        let mut filters: Vec<Filter> = policy
+            .0
+            .layers
+            .iter()
+            .map(|layer| self.filter(layer, tool, level))
+            .collect();
+        if tool == Tool::Edit {
+            filters.push(Filter {
+                grants: vec![EVERYTHING],
+                restrictions: vec![self.protected(policy)],
+            });
+        }
+        filters
+    }
+
+    fn filter(&mut self, layer: &RuleSet, tool: Tool, level: Verdict) -> Filter {
+        let is_open = layer.inherited.contains(&tool) || (self.inside && layer.default <= level);
+        let mut filter = Filter {
+            grants: Vec::from_iter(is_open.then_some(EVERYTHING)),
+            restrictions: Vec::new(),
+        };
+        for (place, rule) in layer
+            .rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| rule.is_for_files())
+        {
+            let for_reading = rule.tool() == Tool::Read;
+            if rule.verdict() > level && (for_reading || tool == Tool::Edit) {
+                filter.restrictions.push(self.rule(layer, place, true));
+            } else if rule.verdict() <= level && (!for_reading || tool == Tool::Read) && !is_open {
+                filter.grants.push(self.rule(layer, place, false));
+            }
+        }
+        filter.grants.retain(|&it| it != NOTHING);
+        filter.restrictions.retain(|&it| it != NOTHING);
+        filter
+    }
+
+    /// The rule at `place`, less its exemptions. With `strays`, a pattern at any depth also
+    /// matches outside the workspace.
+    fn rule(&mut self, layer: &RuleSet, place: usize, strays: bool) -> Language {
+        let Some([rule, later @ ..]) = layer.rules.get(place..) else {
+            return NOTHING;
+        };
+        let covered = match &rule.scope {
+            Scope::Paths(patterns) => self.patterns(patterns, strays),
+            Scope::Bare if self.inside => EVERYTHING,
+            _ => return NOTHING,
+        };
+        let mut exempt = Vec::new();
+        for other in later {
+            if let Scope::Exempt(patterns) = &other.scope
+                && can_exempt(other, rule)
+            {
+                exempt.push(self.patterns(patterns, true));
+            }
+        }
+        let exempt = self.automata.any(&exempt);
+        self.automata.without(covered, exempt)
+    }
+
+    fn patterns(&mut self, patterns: &[PathPattern], strays: bool) -> Language {
+        let one = |pattern: &PathPattern| match pattern.anchor {
+            Anchor::Root => {
+                let absolute = self.segments(&pattern.segments);
+                self.rooted(absolute)
+            }
+            Anchor::Anywhere if strays => self.segments(&pattern.segments),
+            _ if self.inside => self.segments(&pattern.segments),
+            _ => NOTHING,
+        };
+        let patterns: Vec<Language> = patterns.iter().map(one).collect();
+        self.automata.any(&patterns)
+    }
+
+    fn segments(&mut self, segments: &[Segment]) -> Language {
+        let automata = &mut *self.automata;
+        segments
+            .iter()
+            .rev()
+            .fold(EVERYTHING, |rest, segment| match segment {
+                Segment::Deep => automata.repeat(self.name, rest),
+                Segment::Name(name) => {
+                    name.0
+                        .iter()
+                        .rev()
+                        .fold(automata.text(b"/", rest), |rest, token| match token {
+                            Token::Text(text) => automata.text(text, rest),
+                            Token::Any => automata.run(|byte| byte != b'/', rest),
+                            Token::Class(class) => {
+                                let one = automata.one(|byte| byte != b'/' && class.has(byte));
+                                automata.then(one, rest)
+                            }
+                        })
+                }
+            })
+    }
+
+    /// What is protected and not lifted by `unprotect`.
+    fn protected(&mut self, policy: &Policy) -> Language {
+        let mut lifted = Vec::new();
+        for entries in policy
+            .0
+            .layers
+            .iter()
+            .filter_map(|layer| layer.unprotect.as_ref())
+        {
+            let patterns: Vec<PathPattern> = entries
+                .iter()
+                .flat_map(|(_, patterns)| patterns.clone())
+                .collect();
+            lifted.push(self.patterns(&patterns, false));
+        }
+        let mut parts = vec![self.git()];
+        if self.inside {
+            let below = self.automata.text(b"/", EVERYTHING);
+            parts.push(self.in_any_case(&ROOT_NAMES.map(|(name, _)| name), below));
+        }
+        for lock in policy.locks() {
+            if lock
+                .stands_for
+                .as_ref()
+                .is_some_and(|name| !policy.is_unprotected(bytes(&policy.workspace().join(name))))
+            {
+                parts.push(self.lock(lock, true));
+            }
+        }
+        let (protected, lifted) = (self.automata.any(&parts), self.automata.all(&lifted));
+        self.automata.without(protected, lifted)
+    }
+
+    fn git(&mut self) -> Language {
+        let (end, below) = (
+            self.automata.text(b"/", EMPTY),
+            self.automata.text(b"/", EVERYTHING),
+        );
+        let (folders, pointers) = (
+            self.in_any_case(&GIT_FOLDERS, below),
+            self.in_any_case(&GIT_POINTERS, end),
+        );
+        let ending = self.in_any_case(&["", ".lock"], end);
+        let data = [
+            self.automata.without(folders, pointers),
+            self.in_any_case(&GIT_FILES, ending),
+        ];
+        let data = self.automata.any(&data);
+        let data = self.in_any_case(&["", "worktrees/*/"], data);
+        let other = self.automata.not(data);
+        let entry = self.in_any_case(&[".git/"], other);
+        self.automata.repeat(self.name, entry)
+    }
+
+    /// One of `patterns`, in which `*` is part of a name, and then `rest`.
+    fn in_any_case(&mut self, patterns: &[&str], rest: Language) -> Language {
+        let automata = &mut *self.automata;
+        let one = |pattern: &&str| {
+            pattern
+                .bytes()
+                .rev()
+                .fold(rest, |rest, letter| match letter {
+                    b'*' => automata.run(|byte| byte != b'/', rest),
+                    _ => {
+                        let one = automata.one(|byte| byte.eq_ignore_ascii_case(&letter));
+                        automata.then(one, rest)
+                    }
+                })
+        };
+        let patterns: Vec<Language> = patterns.iter().map(one).collect();
+        automata.any(&patterns)
+    }
+
+    /// Pinfold's own files. Each policy protects itself, which is no difference in their rights.
+    fn locked(&mut self, old: &Policy, new: &Policy, tool: Tool) -> Vec<Language> {
+        let editing = tool == Tool::Edit;
+        let locks = [old, new].into_iter().flat_map(|policy| {
+            if editing {
+                policy.locks()
+            } else {
+                &policy.0.hidden
+            }
+        });
+        locks
+            .filter(|lock| lock.stands_for.is_none())
+            .map(|lock| self.lock(lock, editing))
+            .collect()
+    }
+
+    fn lock(&mut self, lock: &Lock, with_ancestors: bool) -> Language {
+        let stop = if with_ancestors { EMPTY } else { NOTHING };
+        let last = if lock.is_link() { stop } else { EVERYTHING };
+        let absolute = ended(lock.path())
+            .split_inclusive(|&byte| byte == b'/')
+            .rev()
+            .fold(last, |rest, name| {
+                let further = self.automata.text(name, rest);
+                self.automata.any(&[stop, further])
+            });
+        self.rooted(absolute)
+    }
+}

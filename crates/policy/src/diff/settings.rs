@@ -1,0 +1,148 @@
+//! Everything but rules: tools, limits, variables, programs and agents.
+
+use std::time::Duration;
+
+use super::{Change, Comparison, Route};
+use crate::text::hex;
+use crate::{Call, Policy, Tool, Verdict, printable};
+
+impl Comparison<'_> {
+    /// Tools that were taken away by name. Any other change to a tool shows in its rules.
+    pub(super) fn tools(&mut self) {
+        for tool in Tool::ALL {
+            let has_own_rules = matches!(tool, Tool::Glob | Tool::Grep | Tool::TodoWrite);
+            let was_held_back = self.old.0.layers.iter().any(|layer| {
+                layer.withheld.contains(&tool)
+                    || (has_own_rules
+                        && layer
+                            .rules_of(tool)
+                            .any(|it| it.verdict() != Verdict::Allow))
+            });
+            if was_held_back {
+                self.consider(Call::Tool(tool), Route::Direct);
+            }
+        }
+    }
+
+    pub(super) fn limits(&mut self) {
+        for ((key, old), (_, new)) in self
+            .old
+            .limits()
+            .entries()
+            .into_iter()
+            .zip(self.new.limits().entries())
+        {
+            let show = |value: u64| match key {
+                _ if value == u64::MAX => None,
+                "timeout" => {
+                    Some(humantime::format_duration(Duration::from_nanos(value)).to_string())
+                }
+                "memory" | "written" if value.is_multiple_of(1 << 20) => {
+                    Some(format!("{}MiB", value >> 20))
+                }
+                _ => Some(value.to_string()),
+            };
+            if new > old && (self.agent.is_none() || key == "max_turns") {
+                self.setting(&format!("limits.{key}"), show(old), show(new));
+            }
+        }
+    }
+
+    pub(super) fn exports(&mut self) {
+        let exports_all =
+            |policy: &Policy| policy.0.layers.iter().all(|layer| layer.allows_bare_bash());
+        if exports_all(self.new) && !exports_all(self.old) && self.can_start_unit() {
+            self.setting(
+                "env.settable",
+                None,
+                Some("every variable, since a bare `Bash` is allowed".to_owned()),
+            );
+        }
+    }
+
+    /// The settings that an agent always has as its parent does.
+    pub(super) fn settings(&mut self) {
+        let (old, new) = (self.old, self.new);
+        self.additions("env.pass", &old.env().pass, &new.env().pass);
+        self.additions("env.settable", &old.env().settable, &new.env().settable);
+        for (name, value) in new
+            .env()
+            .set
+            .iter()
+            .filter(|it| !old.env().set.contains(it))
+        {
+            // The values are left out: a report goes to a pull request, and they may be secrets.
+            let before = old.env().set.iter().find(|(other, _)| other == name);
+            let after = if before.is_some() {
+                "another value"
+            } else if value.is_empty() {
+                "empty"
+            } else {
+                "a value"
+            };
+            self.setting(
+                &format!("env.set.{name}"),
+                before.map(|_| "a value".to_owned()),
+                Some(after.to_owned()),
+            );
+        }
+        let switches = |policy: &Policy| {
+            [
+                ("native.enabled", policy.native().enabled),
+                ("native.loopback", policy.native().loopback),
+            ]
+        };
+        for ((key, before), (_, after)) in switches(old).into_iter().zip(switches(new)) {
+            if after && !before {
+                self.setting(key, Some("false".to_owned()), Some("true".to_owned()));
+            }
+        }
+        let folders = |policy: &Policy| -> Vec<String> {
+            let relative = policy
+                .native()
+                .path
+                .iter()
+                .map(|it| it.strip_prefix(policy.workspace()).unwrap_or(it));
+            relative.map(|it| format!("./{}", it.display())).collect()
+        };
+        self.additions("native.path", &folders(old), &folders(new));
+        for (name, program) in new.programs() {
+            let before = old.program(name).map(|it| hex(&it.sha256));
+            if before != Some(hex(&program.sha256)) {
+                self.setting(
+                    &format!("programs.{name}.sha256"),
+                    before,
+                    Some(hex(&program.sha256)),
+                );
+            }
+        }
+        let lifted = self.newly_unprotected();
+        self.additions("permissions.unprotect", &[], &lifted);
+        for agent in new
+            .agents()
+            .filter(|agent| old.agent(&agent.name).is_none())
+        {
+            if new.decide_agent(&agent.name).verdict != Verdict::Deny {
+                self.setting(
+                    &format!("agents.{}", agent.name),
+                    None,
+                    Some("an agent that may be started".to_owned()),
+                );
+            }
+        }
+    }
+
+    fn additions(&mut self, key: &str, old: &[String], new: &[String]) {
+        for item in new.iter().filter(|item| !old.contains(item)) {
+            self.setting(key, None, Some(printable(item.as_bytes())));
+        }
+    }
+
+    fn setting(&mut self, key: &str, old: Option<String>, new: Option<String>) {
+        self.report(Change::Setting {
+            key: key.to_owned(),
+            old,
+            new,
+        });
+    }
+}

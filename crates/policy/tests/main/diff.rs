@@ -1,0 +1,476 @@
+use fastrand::Rng;
+use pinfold_policy::{Call, Change, Diff, Policy, Route, Standing, Surroundings};
+
+use crate::properties::{pick, several};
+use crate::{Site, permissions};
+
+fn compare(old: &Policy, new: &Policy) -> Diff {
+    let mut surroundings = Surroundings::default();
+    surroundings.builtins = ["echo", "eval", "bash"].map(String::from).into();
+    surroundings.toolbox = ["ls", "rm"].map(String::from).into();
+    surroundings.system_paths = vec!["/etc".into()];
+    old.diff(new, &surroundings)
+}
+
+/// Each widening in a few words.
+fn widenings(old: &str, new: &str) -> Vec<String> {
+    let site = Site::new();
+    let (old, new) = (site.parse(old), site.parse(new));
+    let diff = compare(&old, &new);
+    assert_eq!(diff.undecided, [""; 0]);
+    let show = |change: &Change| match change {
+        Change::Call {
+            call,
+            route: Route::Direct,
+            ..
+        } => new.describe(call),
+        Change::Call { call, route, .. } => format!("{} {route:?}", new.describe(call)),
+        Change::Setting { key, .. } => key.clone(),
+    };
+    let lines = diff.widenings.iter().map(|it| match &it.agent {
+        Some(agent) => format!("{agent}: {}", show(&it.change)),
+        None => show(&it.change),
+    });
+    lines.collect()
+}
+
+/// Rules are written in one list: `-` marks a deny and `?` an ask.
+fn listed(rules: &[&str]) -> String {
+    let marked = |mark| {
+        rules
+            .iter()
+            .filter_map(|rule| rule.strip_prefix(mark))
+            .collect::<Vec<_>>()
+    };
+    let allow: Vec<&str> = rules
+        .iter()
+        .copied()
+        .filter(|rule| !rule.starts_with(['-', '?']))
+        .collect();
+    permissions(&allow, &marked('?'), &marked('-'))
+}
+
+#[track_caller]
+fn check(old: &[&str], new: &[&str], expected: &[&str]) {
+    assert_eq!(widenings(&listed(old), &listed(new)), expected);
+}
+
+#[test]
+fn commands() {
+    check(
+        &["Bash(git:*)"],
+        &["Bash(git log *)", "Bash(git diff:*)"],
+        &[],
+    );
+    check(&["Bash(git log:*)"], &["Bash(git l*)"], &["Bash(git l)"]);
+    check(
+        &["Bash(git:*)", "-Bash(git push:*)"],
+        &["Bash(git:*)", "-Bash(git push --force:*)"],
+        &["Bash(git push)"],
+    );
+    check(&["Bash(a)", "Bash(a * *)"], &["Bash(a:*)"], &[]);
+    check(&["?Bash(make)"], &["Bash(make)"], &["Bash(make)"]);
+    check(&["Bash(make)"], &["Bash(make)", "-Bash(make)"], &[]);
+    // Ask is wide, so it offers spellings that the same allow did not.
+    check(&["Bash(make)"], &["?Bash(make)"], &["Bash(/make)"]);
+    check(&[], &["?Bash(make)"], &["Bash(make)"]);
+    check(
+        &["Bash(ls)", "-Bash(rm:*)"],
+        &["Bash(ls)", "Bash(rm -r:*)", "-Bash(rm:*)"],
+        &[],
+    );
+}
+
+#[test]
+fn what_needs_no_allow_rule_is_granted_by_lifting_its_deny() {
+    check(&["Bash(ls)"], &["Bash(ls)", "Bash(echo:*)"], &[]);
+    check(
+        &["Bash(ls)", "-Bash(eval:*)"],
+        &["Bash(ls)"],
+        &["Bash(eval) Builtin"],
+    );
+    check(&["Bash(ls)", "-Bash(curl:*)"], &["Bash(ls)"], &[]);
+    check(
+        &["Bash(make)", "-Bash(curl:*)"],
+        &["Bash(make)"],
+        &["Bash(curl) InUnit"],
+    );
+    check(
+        &["Bash(bash ci.sh)", "-Bash(curl:*)"],
+        &["Bash(bash ci.sh)"],
+        &["Bash(curl) InUnit"],
+    );
+    check(&["Bash(ls)", "-Read(//etc/hosts)"], &["Bash(ls)"], &[]);
+    check(
+        &["Bash(make)", "-Read(//etc/hosts)"],
+        &["Bash(make)"],
+        &["Read(//etc/hosts) SystemFolder"],
+    );
+}
+
+#[test]
+fn paths() {
+    check(
+        &["Read", "-Read(.env*)"],
+        &["Read", "-Read(./.env*)"],
+        &["Read(x/.env)"],
+    );
+    check(
+        &["Edit(src/**)"],
+        &["Edit(src/a/**)", "Read(src/*.py)"],
+        &[],
+    );
+    check(
+        &["Read", "-Read(*.key)"],
+        &["Read", "-Read(*.key)", "-Read(!a.key)"],
+        &["Read(a.key)"],
+    );
+    check(&["Read"], &["Read", "Edit(/docs)"], &["Edit(docs)"]);
+    check(&["Read"], &["Read(/{root}/ws/src)"], &[]);
+    check(&["Read"], &["Read(//opt/data)"], &["Read(//opt/data)"]);
+    check(
+        &["Read"],
+        &["Read", "Edit(.envrc)", "-Edit(./*/**/.envrc)"],
+        &[],
+    );
+    check(
+        &["Read"],
+        &["Read", "Edit(./.git/h*)"],
+        &["Edit(.git/head)"],
+    );
+    check(&["Read([a-m])", "Read([!a-m])"], &["Read(?)"], &[]);
+}
+
+#[test]
+fn hosts_and_spawning() {
+    check(
+        &["WebFetch(domain:x.a.test)"],
+        &["WebFetch(domain:*.a.test)"],
+        &["WebFetch(domain:x0.a.test)"],
+    );
+    check(
+        &["WebFetch(domain:*.test)"],
+        &["WebFetch(domain:*.a.test:80)"],
+        &[],
+    );
+    check(
+        &["WebFetch(domain:a.test:443)"],
+        &["WebFetch(domain:a.test)"],
+        &["WebFetch(domain:a.test:80)"],
+    );
+    check(
+        &["WebFetch"],
+        &["WebFetch", "WebFetch(domain:10.0.0.1)"],
+        &["WebFetch(domain:10.0.0.1) Address"],
+    );
+    check(&["Agent(re*)"], &["Agent(Review)"], &[]);
+    check(
+        &["Agent", "-Agent(a*)"],
+        &["Agent", "-Agent(a)"],
+        &["Agent(ax)"],
+    );
+    check(&["Read", "-Grep"], &["Read"], &["Grep"]);
+}
+
+#[test]
+fn settings() {
+    let program = |digit: &str| {
+        format!(
+            "[programs.p]\nwasm = 'p.wasm'\nsha256 = '{}'\n",
+            digit.repeat(64)
+        )
+    };
+    let old = format!(
+        "[limits]\ntokens = 5\n[native]\nenabled = false\n[env]\nset = {{ C = '1' }}\n{}",
+        program("0")
+    );
+    let new = format!(
+        "[permissions]\nunprotect = ['.envrc']\n[limits]\ntimeout = '3m'\nmemory = '1GiB'\n[native]\nloopback = true\npath = ['bin']\n\
+         [env]\npass = ['A']\nsettable = ['B']\nset = {{ C = '2' }}\n{}",
+        program("1")
+    );
+    let expected = "limits.timeout limits.tokens env.pass env.settable env.set.C native.enabled native.loopback native.path programs.p.sha256 permissions.unprotect";
+    assert_eq!(widenings(&old, &new).join(" "), expected);
+    assert_eq!(
+        widenings(&new, &old),
+        ["limits.memory", "env.set.C", "programs.p.sha256"]
+    );
+    let editing = |more| format!("[permissions]\nallow = ['Edit']\n{more}");
+    assert_eq!(
+        widenings(&editing(""), &editing("unprotect = ['.git/hooks']")),
+        ["Edit(.git/hooks)", "permissions.unprotect"]
+    );
+}
+
+#[test]
+fn the_effective_rights_of_each_agent() {
+    let with =
+        |agent: &str| format!("[permissions]\nallow = ['Edit', 'Bash(ls:*)', 'Agent(a)']\n{agent}");
+    let narrow = with("[agents.a]\ntools = ['Read', 'Bash(ls)']\nmax_turns = 5");
+    assert_eq!(
+        widenings(
+            &narrow,
+            &with(
+                "[agents.a]\ntools = ['Read', 'Bash(ls)', 'Bash(rm)', 'WebFetch']\nmax_turns = 5"
+            )
+        ),
+        [""; 0]
+    );
+    assert_eq!(
+        widenings(
+            &narrow,
+            &with("[agents.a]\ntools = ['Read', 'Bash(ls:*)', 'Edit(./b)']")
+        ),
+        [
+            "a: Bash(ls '')",
+            "a: Edit(b)",
+            "a: Edit",
+            "a: limits.max_turns"
+        ]
+    );
+    assert_eq!(widenings(&with(""), &narrow), ["agents.a"]);
+    assert_eq!(widenings(&with(""), &with("[agents.b]")), [""; 0]);
+}
+
+#[test]
+fn past_its_limits_it_is_undecided() {
+    let site = Site::new();
+    // Telling these apart means remembering the last 24 bytes.
+    let tail = "?".repeat(24);
+    let old = site.rules(
+        &[
+            &format!("Read(./*a{tail})"),
+            &format!("Read(./*[!a]{tail})"),
+        ],
+        &[],
+        &[],
+    );
+    let diff = compare(&old, &site.rules(&[&format!("Read(./*?{tail})")], &[], &[]));
+    assert!(
+        diff.widenings.is_empty() && diff.undecided[0].contains("files"),
+        "{diff:?}"
+    );
+}
+
+/// Every sequence of up to `most` of `items`.
+fn sequences(items: &[&'static str], most: usize) -> Vec<Vec<&'static str>> {
+    let mut all = vec![Vec::new()];
+    for _ in 0..most {
+        let longer = all.iter().flat_map(|start| {
+            items
+                .iter()
+                .map(|item| [start.as_slice(), &[*item]].concat())
+        });
+        all = std::iter::once(Vec::new()).chain(longer).collect();
+    }
+    all
+}
+
+/// Compares random neighbouring policies. Brute force must find no widening that `diff` misses,
+/// and none shorter than its shortest; and the real matcher must confirm all that `diff` finds.
+fn hold_against_brute_force(
+    seed: u64,
+    rule: impl Fn(&mut Rng, &str) -> String,
+    calls: impl Fn(&Policy) -> Vec<Call>,
+) {
+    let (site, mut rng) = (Site::new(), Rng::with_seed(seed));
+    let calls = calls(&site.parse(""));
+    let size = |call: &Call| match call {
+        Call::Command(argv) => argv.iter().map(|word| word.len() + 1).sum(),
+        Call::Read(path) | Call::Edit(path) if path.starts_with(&site.places.workspace) => {
+            path.as_os_str().len()
+        }
+        _ => usize::MAX,
+    };
+    let mut outcomes = [0, 0];
+    for _ in 0..120 {
+        let marked = |rng: &mut Rng| {
+            let mark = pick(rng, &["", "", "-", "-", "?"]);
+            format!("{mark}{}", rule(rng, mark))
+        };
+        let mut rules: Vec<String> = (0..rng.usize(1..6)).map(|_| marked(&mut rng)).collect();
+        let ceiling = (rng.u8(..5) == 0).then(|| {
+            site.parse(&format!(
+                "{}default = 'ask'",
+                listed(&[&marked(&mut rng), &marked(&mut rng)])
+            ))
+        });
+        let load = |rules: &[String], rng: &mut Rng| {
+            let default = if rng.u8(..10) == 0 {
+                "default = 'ask'"
+            } else {
+                ""
+            };
+            let policy = site.parse(&format!(
+                "{}{default}",
+                listed(&rules.iter().map(String::as_str).collect::<Vec<_>>())
+            ));
+            ceiling
+                .as_ref()
+                .map_or(policy.clone(), |ceiling| policy.narrowed(ceiling))
+        };
+        let old = load(&rules, &mut rng);
+        let changed = rng.usize(..rules.len());
+        rules[changed] = marked(&mut rng);
+        let new = load(&rules, &mut rng);
+        let diff = old.diff(&new, &Surroundings::default());
+        let story = format!(
+            "{:?} to {rules:?}: {diff:?}",
+            old.rules()
+                .map(|it| (it.verdict(), it.text()))
+                .collect::<Vec<_>>()
+        );
+        assert!(diff.undecided.is_empty(), "{story}");
+        let widens = |call: &Call| new.decide(call).verdict < old.decide(call).verdict;
+        let mut found = Vec::new();
+        for widening in &diff.widenings {
+            match &widening.change {
+                Change::Call {
+                    call,
+                    route: Route::Direct,
+                    ..
+                } => found.push(call),
+                Change::Call {
+                    call: Call::Command(argv),
+                    ..
+                } => {
+                    assert!(
+                        new.decide_command(argv, Standing::InUnit).verdict
+                            < old.decide_command(argv, Standing::InUnit).verdict
+                    );
+                }
+                _ => {}
+            }
+        }
+        assert!(found.iter().all(|call| widens(call)), "{story}");
+        if let Some(shortest) = calls
+            .iter()
+            .filter(|call| widens(call))
+            .min_by_key(|call| size(call))
+        {
+            assert!(
+                found.iter().any(|call| size(call) <= size(shortest)),
+                "{}: {story}",
+                new.describe(shortest)
+            );
+        }
+        outcomes[usize::from(found.is_empty())] += 1;
+    }
+    assert!(outcomes.iter().all(|&count| count >= 15), "{outcomes:?}");
+}
+
+#[test]
+fn commands_against_brute_force() {
+    let rule = |rng: &mut Rng, _: &str| {
+        let words = if rng.u8(..4) == 0 {
+            String::new()
+        } else {
+            several(rng, &["a", "b", "a*", "*", "-f", "--x", "-C"], 2, " ")
+        };
+        format!(
+            "Bash({} {words}{})",
+            pick(rng, &["git", "git", "git", "p", "./p", "g*"]),
+            pick(rng, &["", ":*", ":*"])
+        )
+    };
+    hold_against_brute_force(4, rule, |_| {
+        let arguments = sequences(&["a", "b", "-f", "-vf", "--x=1", "-C", "--no-pager"], 3);
+        let command = |program: &str, words: &[&str]| {
+            Call::Command(
+                [&[program], words]
+                    .concat()
+                    .into_iter()
+                    .map(Vec::from)
+                    .collect(),
+            )
+        };
+        ["git", "p", "./p", "g/git"]
+            .into_iter()
+            .flat_map(|program| arguments.iter().map(move |words| command(program, words)))
+            .collect()
+    });
+}
+
+#[test]
+fn paths_against_brute_force() {
+    let rule = |rng: &mut Rng, mark: &str| {
+        let negation = if mark.is_empty() {
+            ""
+        } else {
+            pick(rng, &["", "", "!"])
+        };
+        let start = pick(rng, &["", "", "./", "./", "//", "/{root}/"]);
+        let names = several(
+            rng,
+            &["a", "b", "*", "**", "a*", "*b", "?", "{a,ab}", "ws", ".git"],
+            3,
+            "/",
+        );
+        format!("{}({negation}{start}{names})", pick(rng, &["Read", "Edit"]))
+    };
+    hold_against_brute_force(5, rule, |policy| {
+        let names = sequences(&["a", "b", "ab", ".git", "HEAD"], 3);
+        let paths = names.iter().flat_map(|names| {
+            ["./", "../", "/"].map(|start| format!("{start}{}", names.join("/")))
+        });
+        paths
+            .flat_map(|path| {
+                ["Read", "Edit"].map(|tool| policy.parse_call(&format!("{tool}({path})")).unwrap())
+            })
+            .collect()
+    });
+}
+
+#[test]
+fn hosts_and_agents_against_brute_force() {
+    let rule = |rng: &mut Rng, _: &str| match rng.bool() {
+        true => format!("Agent({})", several(rng, &["a", "b", "*"], 3, "")),
+        false => {
+            let host = pick(
+                rng,
+                &[
+                    "*",
+                    "a",
+                    "*.a",
+                    "x.a",
+                    "*.x.a",
+                    "*.example",
+                    "localhost",
+                    "127.0.0.1",
+                ],
+            );
+            format!(
+                "WebFetch(domain:{host}{})",
+                pick(rng, &["", "", ":80", ":443"])
+            )
+        }
+    };
+    hold_against_brute_force(6, rule, |_| {
+        let hosts = [
+            "a",
+            "b",
+            "x.a",
+            "y.a",
+            "x.x.a",
+            "b.example",
+            "localhost",
+            "127.0.0.1",
+            "127.0.0.9",
+            "::1",
+            "10.0.0.1",
+        ];
+        let fetches = hosts.into_iter().flat_map(|host| {
+            [80, 443, 22].map(|port| Call::Fetch {
+                host: host.to_owned(),
+                port,
+            })
+        });
+        fetches
+            .chain(
+                sequences(&["a", "b", "c"], 4)
+                    .iter()
+                    .map(|name| Call::Agent(name.concat())),
+            )
+            .collect()
+    });
+}
