@@ -8,6 +8,7 @@
     reason = "tests work from outside the sandbox, and stop at the first surprise"
 )]
 
+mod programs;
 mod run;
 mod tools;
 mod web_fetch;
