@@ -2,6 +2,7 @@
 
 mod format;
 mod parse;
+mod parts;
 mod words;
 
 use std::time::SystemTime;

@@ -1,7 +1,8 @@
 //! Calls of built-in functions, and those on numbers and times.
 
-use toolbox_calendar::Date;
-use toolbox_common::{Failure, Result, lossy};
+use toolbox_common::{Result, lossy};
+use toolbox_sys::Time;
+use toolbox_time::Zone;
 
 use super::Machine;
 use crate::code::Builtin;
@@ -100,11 +101,9 @@ impl Machine<'_> {
             (Builtin::Cos, [value]) => value.number().cos(),
             (Builtin::Atan2, [y, x]) => y.number().atan2(x.number()),
             (Builtin::Rand, _) => self.random.next(),
-            (Builtin::Srand, _) => self.random.reseed(
-                arguments
-                    .first()
-                    .map_or_else(toolbox_calendar::now, Value::number) as i64,
-            ),
+            (Builtin::Srand, _) => self
+                .random
+                .reseed(arguments.first().map_or_else(now, Value::number) as i64),
             (Builtin::Strtonum, [Value::Number(number)]) => *number,
             (Builtin::Strtonum, [text]) => {
                 number::scan_with_base(self.bytes(text).trim_ascii_start())
@@ -114,10 +113,10 @@ impl Machine<'_> {
                 return Ok(Value::truth(matches!(value, Value::Array(_))));
             }
             (Builtin::Typeof, [value]) => return Ok(Value::text(value.type_name().as_bytes())),
-            (Builtin::Systime, _) => toolbox_calendar::now().floor(),
-            (Builtin::Strftime, _) => return self.strftime(arguments),
+            (Builtin::Systime, _) => now(),
+            (Builtin::Strftime, _) => return Ok(self.strftime(arguments)),
             (Builtin::Mktime, [date, is_utc @ ..]) => {
-                mktime(&lossy(&self.bytes(date)), is_utc.first())?
+                mktime(&lossy(&self.bytes(date)), is_utc.first())
             }
             (Builtin::System, [script]) => self.system(&self.bytes(script))?.into(),
             (Builtin::Close, [name]) => self
@@ -138,40 +137,44 @@ impl Machine<'_> {
         Ok(Value::Number(number))
     }
 
-    fn strftime(&self, arguments: &[Value]) -> Result<Value> {
-        require_utc(arguments.get(2))?;
+    fn strftime(&self, arguments: &[Value]) -> Value {
         let format = arguments
             .first()
             .map_or(b"%a %b %e %H:%M:%S %Z %Y".into(), |format| {
                 self.bytes(format)
             });
-        let time = arguments
-            .get(1)
-            .map_or_else(toolbox_calendar::now, Value::number);
-        Ok(Value::text(
-            Date::at(time as i64).format(&lossy(&format)).as_bytes(),
+        let time = Time {
+            seconds: arguments.get(1).map_or_else(now, Value::number) as i64,
+            nanos: 0,
+        };
+        Value::text(&toolbox_time::format(
+            &format,
+            time,
+            &zone(arguments.get(2)),
         ))
     }
 }
 
-fn require_utc(is_utc: Option<&Value>) -> Result<()> {
-    match toolbox_calendar::foreign_zone() {
-        Some(zone) if !is_utc.is_some_and(Value::is_true) => {
-            Err(Failure::unsupported(format_args!("the time zone `{zone}`")))
-        }
-        _ => Ok(()),
+fn now() -> f64 {
+    toolbox_time::now().seconds as f64
+}
+
+fn zone(is_utc: Option<&Value>) -> Zone {
+    if is_utc.is_some_and(Value::is_true) {
+        Zone::utc()
+    } else {
+        Zone::local()
     }
 }
 
-fn mktime(date: &str, is_utc: Option<&Value>) -> Result<f64> {
-    require_utc(is_utc)?;
+fn mktime(date: &str, is_utc: Option<&Value>) -> f64 {
     let parts = date
         .split_ascii_whitespace()
         .map_while(|part| number::scan(part.as_bytes()));
     let parts: Vec<i32> = parts.map(|(part, _)| part as i32).collect();
-    Ok(parts
+    parts
         .first_chunk()
-        .map_or(-1.0, |parts| toolbox_calendar::timestamp(*parts) as f64))
+        .map_or(-1.0, |parts| zone(is_utc).moment(*parts) as f64)
 }
 
 fn bitwise(builtin: Builtin, arguments: &[Value]) -> Result<Value> {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use toolbox_calendar::Date;
 use toolbox_common::{Stdout, strip_end};
+use toolbox_time::Zone;
 
 use super::changes::{Change, Lines};
 use super::options::{Options, Style};
@@ -63,11 +63,11 @@ pub fn print(
     };
     for (index, mark) in marks.into_iter().enumerate() {
         let time = if index < options.labels.len() {
-            String::new()
+            Vec::new()
         } else {
             modified(&sides[index], options.style)
         };
-        super::say(&[mark, &name(index), time.as_bytes()]);
+        super::say(&[mark, &name(index), &time]);
     }
     let are_near = |before: &Change, after: &Change| {
         let reach = if after.is_ignored {
@@ -115,7 +115,7 @@ fn quoted(name: &[u8]) -> Vec<u8> {
     text
 }
 
-fn modified(side: &Side, style: Style) -> String {
+fn modified(side: &Side, style: Style) -> Vec<u8> {
     let mut time = side.stat.map(|stat| stat.modified).unwrap_or_default();
     // A time of zero would tell `patch` that the file is absent.
     if side.name == b"-"
@@ -123,13 +123,15 @@ fn modified(side: &Side, style: Style) -> String {
             .stat
             .is_some_and(|stat| !stat.is_file() && stat.modified.seconds == 0)
     {
-        time.seconds = toolbox_calendar::now() as i64;
+        time = toolbox_time::now();
     }
-    let date = Date::at(time.seconds);
-    if style == Style::Context && toolbox_common::is_byte_locale() {
-        return date.format("\t%c");
-    }
-    format!("\t{}.{:09} +0000", date.format("%F %T"), time.nanos)
+    let is_traditional = style == Style::Context && toolbox_common::is_byte_locale();
+    let format = if is_traditional {
+        "\t%c"
+    } else {
+        "\t%F %T.%N %z"
+    };
+    toolbox_time::format(format.as_bytes(), time, &Zone::local())
 }
 
 /// The first and last line, or the one line, or the line before an empty range.

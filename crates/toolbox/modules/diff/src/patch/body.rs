@@ -9,6 +9,8 @@ const MAX_LINE_NUMBER: u64 = 1 << 30;
 /// Editors drop blank lines from the end of a patch. Up to this many are put back.
 const MAX_LOST_LINES: usize = 3;
 
+/// A first line's number, and a number of lines.
+type Span = (usize, usize);
 type Marked = Vec<(u8, Vec<u8>)>;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +61,7 @@ fn lines_before((first, count): (usize, usize)) -> usize {
     first.saturating_sub(usize::from(count > 0))
 }
 
-fn normal_header(line: &[u8]) -> Option<[(usize, usize); 2]> {
+fn normal_header(line: &[u8]) -> Option<[Span; 2]> {
     let at = line.iter().position(|byte| b"acd".contains(byte))?;
     let (old, new) = (span(&line[..at])?, span(line[at + 1..].trim_ascii_end())?);
     Some([
@@ -69,7 +71,7 @@ fn normal_header(line: &[u8]) -> Option<[(usize, usize); 2]> {
 }
 
 /// `@@ -1,2 +1,3 @@ section`.
-fn unified_header(line: &[u8]) -> Option<([(usize, usize); 2], &[u8])> {
+fn unified_header(line: &[u8]) -> Option<([Span; 2], &[u8])> {
     let end = memchr::memmem::find(line, b" @@")?;
     let mut words = line[..end].split(|&byte| byte == b' ').skip(1);
     let mut range = |sign: &[u8]| {
