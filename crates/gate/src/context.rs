@@ -9,7 +9,9 @@ use cap_std::fs::Dir;
 use pinfold_policy::{Call, Decision, Policy, Reason, Verdict};
 use rustix::fs::Mode;
 
-use crate::{Budget, Decided, Halt, Launcher, Memory, Observer, Pause, Process, Scratch, Tier};
+use crate::{
+    Budget, Decided, Grants, Halt, Launcher, Memory, Observer, Pause, Process, Scratch, Tier,
+};
 
 /// How long a wait may last before it looks for a halt.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(20);
@@ -22,16 +24,27 @@ pub struct Gate {
     pub(crate) policy: Policy,
     pub(crate) scratch: Arc<Scratch>,
     pub(crate) workspace: Dir,
+    pub(crate) grants: Option<Box<dyn Grants>>,
 }
 
 impl Gate {
     /// Opens the policy's workspace.
     pub fn new(policy: Policy, scratch: Arc<Scratch>) -> io::Result<Arc<Gate>> {
+        Gate::with_grants(policy, scratch, None)
+    }
+
+    /// The same for the jail, whose programs reach more than the policy names.
+    pub fn with_grants(
+        policy: Policy,
+        scratch: Arc<Scratch>,
+        grants: Option<Box<dyn Grants>>,
+    ) -> io::Result<Arc<Gate>> {
         let workspace = Dir::open_ambient_dir(policy.workspace(), cap_std::ambient_authority())?;
         Ok(Arc::new(Gate {
             policy,
             scratch,
             workspace,
+            grants,
         }))
     }
 

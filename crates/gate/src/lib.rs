@@ -22,8 +22,10 @@ pub use command::{Command, Launcher, MAX_COMMAND_DEPTH};
 pub use context::{Context, Gate};
 pub use descriptors::Descriptors;
 pub use files::{
-    Entry, Kind, Metadata, OpenOptions, Replacement, SafePath, SetTime, Time, open_exact,
+    Entry, Grants, Kind, Metadata, OpenOptions, Replacement, SafePath, SetTime, Time, open_exact,
 };
+#[cfg(target_os = "linux")]
+pub use files::{Opened, reopen};
 pub use halt::{Halt, Limit};
 pub use observer::{Change, Decided, Observer, Tier};
 pub use scratch::Scratch;

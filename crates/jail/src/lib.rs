@@ -1,1 +1,108 @@
-//! The `jail` crate.
+//! Runs the host's own programs under a policy, with no privilege and no user namespace.
+//!
+//! Each command gets three processes, made by executing the current program again:
+//!
+//! - the **guardian** ends whatever is left when the supervisor has gone;
+//! - the **supervisor** holds the policy and no secret. It makes every open and every change for the
+//!   program, through the gate, and reports to the call's observer;
+//! - the **program** runs under a seccomp allow-list, in a Landlock domain that lets it write nowhere.
+//!
+//! A program that uses this crate must call [`enter`] at the top of `main`.
+
+pub mod http;
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        target_endian = "little",
+        target_pointer_width = "64"
+    )),
+    path = "elsewhere.rs"
+)]
+mod linux;
+mod system;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use pinfold_gate::{Command, Context, Halt};
+
+pub use system::SYSTEM_PATHS;
+
+static ENTERED: AtomicBool = AtomicBool::new(false);
+
+/// Lets this program serve as the jail's supervisor. Call it first in `main`, before any thread is started.
+///
+/// It returns at once, unless the process was started by [`run`]: then it does the jail's work and exits.
+/// Without this call, native programs are refused.
+pub fn enter() {
+    linux::enter();
+    ENTERED.store(true, Relaxed);
+}
+
+/// What this host gives the jail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Support {
+    /// The version of Landlock in use. What an old one lacks is covered by the filter alone.
+    pub landlock_abi: u8,
+}
+
+/// Why native programs cannot be run here.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {mend}")]
+#[non_exhaustive]
+pub struct Unavailable {
+    /// What is missing.
+    pub cause: String,
+    /// How to get it.
+    pub mend: &'static str,
+}
+
+/// Whether the jail can enforce a policy on this host.
+pub fn support() -> Result<Support, Unavailable> {
+    let support = linux::support()?;
+    match ENTERED.load(Relaxed) {
+        true => Ok(support),
+        false => Err(Unavailable {
+            cause: "this program cannot serve as the native jail's supervisor".to_owned(),
+            mend: "call `pinfold_engine::enable_native()` at the top of `main`",
+        }),
+    }
+}
+
+/// A program to run, already admitted.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Program {
+    /// The absolute path of its file.
+    pub path: PathBuf,
+    /// Its arguments, streams and directory, and its environment but for what the jail sets.
+    pub command: Command,
+    /// It was found on the host's `PATH`, so its file may be read without a rule.
+    pub is_installed: bool,
+    /// What git finds as the system's settings.
+    pub git_settings: Vec<u8>,
+}
+
+impl Program {
+    /// The command, run from this file.
+    pub fn new(path: PathBuf, command: Command) -> Program {
+        Program {
+            path,
+            command,
+            is_installed: false,
+            git_settings: Vec::new(),
+        }
+    }
+}
+
+/// Runs a program to its end, and ends all that it started. If the jail cannot be set up, the command is refused.
+///
+/// The jail sets `HOME`, `GIT_CONFIG_SYSTEM` and the proxy variables, unless the command has them.
+pub fn run(cx: &Context, program: Program) -> Result<u8, Halt> {
+    match support() {
+        Ok(support) => linux::run(cx, support, program),
+        Err(reason) => Err(cx.refuse_command(&program.command.argv, reason.to_string())),
+    }
+}

@@ -93,6 +93,15 @@ impl Policy {
         is_harmless(name) || self.0.layers.iter().all(|layer| lets(layer))
     }
 
+    /// Whether a script may choose this variable's value for a native program: it is harmless, it
+    /// is `settable`, or a bare `Bash` is allowed.
+    pub fn may_set(&self, name: &str) -> bool {
+        let lets = |layer: &RuleSet| {
+            layer.allows_bare_bash() || layer.env.settable.iter().any(|it| it == name)
+        };
+        is_harmless(name) || self.0.layers.iter().all(|layer| lets(layer))
+    }
+
     fn strictest(&self, decide: impl Fn(&RuleSet) -> Decision) -> Decision {
         let decisions = self.0.layers.iter().map(|layer| decide(layer));
         decisions

@@ -15,6 +15,7 @@ mod disk;
 mod document;
 mod error;
 mod files;
+mod outside;
 mod path_bytes;
 mod places;
 mod policy;

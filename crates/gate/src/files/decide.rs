@@ -18,6 +18,12 @@ pub(super) fn is_free_device(path: &Path) -> bool {
     DEVICES.iter().any(|device| path.as_os_str() == *device)
 }
 
+/// What native programs may reach with no rule, such as the system's libraries.
+pub trait Grants: std::fmt::Debug + Send + Sync {
+    /// The decision on a path that the policy refused only for being outside the workspace, if there is another.
+    fn decide(&self, access: Access, resolved: &Path) -> Option<Decision>;
+}
+
 /// A path, and where it led when it was resolved.
 #[derive(Debug)]
 pub struct SafePath {
@@ -82,7 +88,7 @@ impl Context {
             let leads_to_scratch = || below(scratch.shelf(), resolved).is_some();
             return match access {
                 Access::Stat if leads_to_scratch() => Decision::allow(Reason::Scratch),
-                _ => self.policy().decide_file(access, given, resolved),
+                _ => self.decide_by_policy(access, given, resolved),
             };
         }
         if let Err(error) = scratch.ensure() {
@@ -99,6 +105,14 @@ impl Context {
                 Decision::allow(Reason::Scratch)
             }
             None => refuse("it is not this agent's scratch folder; scratch files go in $TMPDIR"),
+        }
+    }
+
+    fn decide_by_policy(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
+        let decision = self.policy().decide_file(access, given, resolved);
+        match (&self.shared.gate.grants, &decision.reason) {
+            (Some(grants), Reason::Outside) => grants.decide(access, resolved).unwrap_or(decision),
+            _ => decision,
         }
     }
 

@@ -9,14 +9,18 @@ mod exact;
 mod inspect;
 mod lock;
 mod metadata;
+#[cfg(target_os = "linux")]
+mod native;
 mod open;
 mod rename;
 mod replace;
 mod resolve;
 
-pub use decide::SafePath;
+pub use decide::{Grants, SafePath};
 pub use exact::open_exact;
 pub(crate) use inspect::list;
 pub use metadata::{Entry, Kind, Metadata, SetTime, Time};
+#[cfg(target_os = "linux")]
+pub use native::{Opened, reopen};
 pub use open::OpenOptions;
 pub use replace::Replacement;

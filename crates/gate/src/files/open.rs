@@ -147,7 +147,7 @@ impl Context {
     }
 
     /// `None` if a link has taken the place of what was resolved.
-    fn open_resolved(
+    pub(super) fn open_resolved(
         &self,
         target: &SafePath,
         mut options: OpenOptions,

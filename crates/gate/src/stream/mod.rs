@@ -251,6 +251,20 @@ impl Stream {
         }
     }
 
+    /// Whether what is written to it counts as `written`.
+    pub fn counts_as_written(&self) -> bool {
+        self.editable().is_some()
+    }
+
+    /// The descriptor of a file or device that has just been opened.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn into_handle(self) -> io::Result<OwnedFd> {
+        match Arc::into_inner(self.0) {
+            Some(Source::Opened { file, .. } | Source::Given(file)) => Ok(file.into()),
+            _ => Err(Errno::BADF.into()),
+        }
+    }
+
     fn charge(&self, cx: &Context, bytes: u64) -> io::Result<()> {
         cx.check()?;
         if self.editable().is_some() {

@@ -1,0 +1,114 @@
+//! What the jail's supervisor needs beyond the doors that every tool has.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use pinfold_policy::Access;
+use rustix::fs::{FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::change::handle_name;
+use super::resolve::ATTEMPTS;
+use crate::{Context, Kind, Metadata, OpenOptions};
+
+/// What a native program's open has led to.
+#[derive(Debug)]
+pub enum Opened {
+    /// A descriptor with the flags that were asked for.
+    File(OwnedFd),
+    /// An `O_PATH` handle of a FIFO. Opening it may wait, so that is left to the caller: see [`reopen`].
+    Fifo(OwnedFd),
+}
+
+/// Opens the very file that a handle refers to, whatever has become of its name. It decides nothing.
+pub fn reopen(handle: &OwnedFd, flags: OFlags) -> io::Result<OwnedFd> {
+    let flags = flags - OFlags::CREATE - OFlags::EXCL - OFlags::NOFOLLOW;
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY;
+    Ok(rustix::fs::open(handle_name(handle), flags, Mode::empty())?)
+}
+
+impl Context {
+    /// Opens a file as `open(2)` would with these flags, if the policy allows it.
+    ///
+    /// Native programs can see names, and many give up at `EACCES` where they would pass over a missing file. So
+    /// what is not there gives its own error, with no decision.
+    pub fn open_native(&self, path: &Path, flags: OFlags, mode: u32) -> io::Result<Opened> {
+        let options = options_for(flags, mode)?;
+        let follow = options.follow && !(options.create && options.exclusive);
+        for _ in 0..ATTEMPTS {
+            let target = self.locate_path(path, follow)?;
+            match target.found?.map(|found| found.kind()) {
+                None if !options.create => return Err(Errno::NOENT.into()),
+                Some(_) if options.create && options.exclusive => return Err(Errno::EXIST.into()),
+                Some(Kind::Symlink) => return Err(Errno::LOOP.into()),
+                Some(kind) if options.directory && kind != Kind::Directory => {
+                    return Err(Errno::NOTDIR.into());
+                }
+                // Anywhere else, its other end could be outside the jail.
+                Some(Kind::Fifo) if self.is_scratch(target.resolved()) => {
+                    self.require(Access::Edit, &target.given, target.resolved())?;
+                    return self.hold_fifo(target.resolved());
+                }
+                _ => {}
+            }
+            if let Some(stream) = self.open_resolved(&target, options)? {
+                let file = stream.into_handle()?;
+                if flags.intersects(OFlags::SYNC) {
+                    return reopen(&file, flags - OFlags::TRUNC).map(Opened::File);
+                }
+                rustix::fs::fcntl_setfl(&file, flags & (OFlags::APPEND | OFlags::NONBLOCK))?;
+                return Ok(Opened::File(file));
+            }
+        }
+        Err(Errno::LOOP.into())
+    }
+
+    /// Makes a FIFO, which can only be done under `$TMPDIR`.
+    pub fn create_fifo(&self, path: &Path, mode: u32) -> io::Result<()> {
+        let target = self.editable_vacancy(path)?;
+        if !self.is_scratch(target.resolved()) {
+            let why = "a FIFO could lead to a process outside; make it in $TMPDIR";
+            return Err(self.refuse_edit(target.resolved(), why));
+        }
+        let _lock = self.lock_for_creating()?;
+        let (parent, name) = self.shared.gate.open_parent(target.resolved())?;
+        let mode = self.creation_mode(mode);
+        Ok(rustix::fs::mknodat(parent, name, FileType::Fifo, mode, 0)?)
+    }
+
+    fn hold_fifo(&self, resolved: &Path) -> io::Result<Opened> {
+        let handle = (self.shared.gate).open_exact(resolved, OFlags::PATH, Mode::empty())?;
+        match Metadata::from(rustix::fs::fstat(&handle)?).kind() {
+            Kind::Fifo => Ok(Opened::Fifo(handle)),
+            _ => Err(Errno::NOENT.into()),
+        }
+    }
+}
+
+fn options_for(flags: OFlags, mode: u32) -> Result<OpenOptions, Errno> {
+    // A file with no name can meet no rule. Programs fall back to one that has.
+    if flags.contains(OFlags::TMPFILE) {
+        return Err(Errno::OPNOTSUPP);
+    }
+    let (read, write) = match flags & OFlags::ACCMODE {
+        OFlags::RDONLY => (true, false),
+        OFlags::WRONLY => (false, true),
+        OFlags::RDWR => (true, true),
+        _ => return Err(Errno::INVAL),
+    };
+    if flags.contains(OFlags::CREATE | OFlags::DIRECTORY) {
+        return Err(Errno::INVAL);
+    }
+    Ok(OpenOptions {
+        read,
+        write,
+        append: write && flags.contains(OFlags::APPEND),
+        create: flags.contains(OFlags::CREATE),
+        exclusive: flags.contains(OFlags::EXCL),
+        truncate: flags.contains(OFlags::TRUNC),
+        follow: !flags.contains(OFlags::NOFOLLOW),
+        directory: flags.contains(OFlags::DIRECTORY),
+        mode,
+    })
+}

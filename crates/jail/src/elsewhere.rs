@@ -1,0 +1,22 @@
+//! Where there is no jail, every native program is refused.
+
+use pinfold_gate::{Context, Halt};
+
+use crate::{Program, Support, Unavailable};
+
+fn unavailable() -> Unavailable {
+    Unavailable {
+        cause: "the native jail needs Linux on x86-64 or aarch64".to_owned(),
+        mend: "run Pinfold in a Linux container or virtual machine",
+    }
+}
+
+pub(crate) fn enter() {}
+
+pub(crate) fn support() -> Result<Support, Unavailable> {
+    Err(unavailable())
+}
+
+pub(crate) fn run(cx: &Context, _: Support, program: Program) -> Result<u8, Halt> {
+    Err(cx.refuse_command(&program.command.argv, unavailable().to_string()))
+}

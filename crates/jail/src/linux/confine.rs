@@ -1,0 +1,150 @@
+//! The kernel's own walls: no capabilities, and two nested Landlock domains.
+//!
+//! The gate decides, and these hold if it errs. They also keep each process from the memory of those outside it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+};
+use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::plan::Plan;
+use crate::SYSTEM_PATHS;
+
+const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/urandom", "/dev/random"];
+
+/// The latest version whose rights the supervisor's rules are written for.
+const LATEST: ABI = ABI::V6;
+
+type Rules = Vec<(OwnedFd, BitFlags<AccessFs>)>;
+
+/// Gives up every capability for good, also across `execve` as root.
+pub(super) fn drop_privileges() -> io::Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets {
+        effective: none,
+        permitted: none,
+        inheritable: none,
+    };
+    Ok(rustix::thread::set_capabilities(None, sets)?)
+}
+
+fn abi(plan: &Plan) -> ABI {
+    ABI::from(i32::from(plan.abi)).min(LATEST)
+}
+
+/// Leaves this process the places that the policy could allow, and what it needs to watch the program.
+pub(super) fn supervisor(plan: &Plan) -> io::Result<()> {
+    let abi = abi(plan);
+    let (read, all) = (AccessFs::from_read(abi), AccessFs::from_all(abi));
+    let mut rules = Rules::new();
+    let mut add = |handle: Option<OwnedFd>, rights| rules.extend(handle.map(|it| (it, rights)));
+    let system = SYSTEM_PATHS.iter().filter(|it| !it.starts_with("/proc/"));
+    // The resolver's settings are often a link into /run.
+    for path in system.chain(&["/proc", "/etc/resolv.conf"]) {
+        add(hold(path), read);
+    }
+    for device in DEVICES {
+        add(hold(device), all);
+    }
+    add(plan.installed.as_ref().and_then(hold), read);
+    add(
+        plan.scratch().parent().and_then(hold),
+        AccessFs::ReadDir.into(),
+    );
+    for folder in changeable(plan) {
+        add(hold(folder), all);
+    }
+    for (root, is_editable) in &plan.outside {
+        add(
+            hold_nearest(root.as_ref(), *is_editable),
+            if *is_editable { all } else { read },
+        );
+    }
+    restrict(abi, rules, false)
+}
+
+/// Leaves this process nothing but executing files. It opens them through the supervisor.
+pub(super) fn program(plan: &Plan) -> io::Result<()> {
+    let holds_programs = |path: &&&str| !path.starts_with("/proc/") && !path.starts_with("/sys/");
+    let system = SYSTEM_PATHS.iter().filter(holds_programs).map(hold);
+    let own = [&plan.workspace, &plan.scratch]
+        .into_iter()
+        .chain(&plan.installed)
+        .map(hold);
+    let hooks = plan.worktree.iter().map(|it| hold(&it.shared));
+    let outside = plan
+        .outside
+        .iter()
+        .map(|(root, is_editable)| match is_editable {
+            true => hold_nearest(root.as_ref(), true),
+            false => hold_exact(root.as_ref()).ok(),
+        });
+    let handles = system.chain(own).chain(hooks).chain(outside).flatten();
+    // The kernel reads a file to execute it.
+    let rights = AccessFs::Execute | AccessFs::ReadFile;
+    restrict(abi(plan), handles.map(|it| (it, rights)).collect(), true)
+}
+
+fn changeable(plan: &Plan) -> impl Iterator<Item = &std::ffi::OsString> {
+    let shared = plan.worktree.iter().map(|it| &it.shared);
+    [&plan.workspace, &plan.scratch].into_iter().chain(shared)
+}
+
+fn hold(path: impl AsRef<Path>) -> Option<OwnedFd> {
+    rustix::fs::open(path.as_ref(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()
+}
+
+/// A rule allows no path that leads through a link.
+fn hold_exact(path: &Path) -> Result<OwnedFd, Errno> {
+    let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+    rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), resolve)
+}
+
+/// A rule may name what is yet to be made, and a file is replaced through its folder.
+fn hold_nearest(root: &Path, must_be_folder: bool) -> Option<OwnedFd> {
+    for path in root.ancestors() {
+        match hold_exact(path) {
+            Ok(handle) if !must_be_folder || is_folder(&handle) => return Some(handle),
+            Ok(_) | Err(Errno::NOENT) => {}
+            Err(_) => break,
+        }
+    }
+    None
+}
+
+fn is_folder(handle: &OwnedFd) -> bool {
+    rustix::fs::fstat(handle).is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_dir())
+}
+
+fn restrict(abi: ABI, rules: Rules, cut_network: bool) -> io::Result<()> {
+    let enforce = || -> Result<RulesetStatus, RulesetError> {
+        let mut set = (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
+            .handle_access(AccessFs::from_all(abi))?;
+        if cut_network && abi >= ABI::V4 {
+            set = set.handle_access(AccessNet::from_all(abi))?;
+        }
+        if abi >= ABI::V6 {
+            set = set.scope(Scope::from_all(abi))?;
+        }
+        let mut set = set.create()?;
+        for (handle, mut rights) in rules {
+            if !is_folder(&handle) {
+                rights &= AccessFs::from_file(abi);
+            }
+            set = set.add_rule(PathBeneath::new(handle, rights))?;
+        }
+        Ok(set.restrict_self()?.ruleset)
+    };
+    match enforce().map_err(io::Error::other)? {
+        RulesetStatus::FullyEnforced => Ok(()),
+        _ => Err(io::Error::other("Landlock did not take every rule")),
+    }
+}

@@ -1,0 +1,106 @@
+//! What a native program may reach outside the workspace with no rule.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use pinfold_gate::Grants;
+use pinfold_policy::{Access, Decision, Policy, Reason};
+
+use super::lock;
+use super::plan::Plan;
+use super::worktree::Worktree;
+use crate::SYSTEM_PATHS;
+
+const WORLD_READS: u32 = 0o004;
+const WORLD_SEARCHES: u32 = 0o001;
+
+#[derive(Debug)]
+pub(super) struct SystemGrants {
+    policy: Policy,
+    installed: Option<OsString>,
+    worktree: Option<Worktree>,
+    /// The user's and Pinfold's own folders, which stay closed even inside a system folder.
+    private: Vec<PathBuf>,
+    /// Whether everyone may reach into each folder that has been looked at.
+    open_folders: Mutex<HashMap<OsString, bool>>,
+}
+
+impl SystemGrants {
+    pub(super) fn new(policy: Policy, plan: &Plan) -> SystemGrants {
+        let places = policy.places();
+        let own = [&places.home, &places.config, &places.cache]
+            .into_iter()
+            .flatten();
+        let private = (own.map(|it| it.canonicalize().unwrap_or_else(|_| it.clone())))
+            // Service accounts have `/`, `/bin` or `/usr/sbin` as their home.
+            .filter(|it| {
+                !SYSTEM_PATHS
+                    .iter()
+                    .any(|system| Path::new(system).starts_with(it))
+            })
+            .filter(|it| !it.ends_with("bin") && !it.ends_with("sbin"))
+            .collect();
+        SystemGrants {
+            private,
+            policy,
+            installed: plan.installed.clone(),
+            worktree: plan.worktree.clone(),
+            open_folders: Mutex::default(),
+        }
+    }
+
+    fn is_system(&self, path: &Path) -> bool {
+        let holds = |folder: &[u8]| {
+            let rest = path.as_os_str().as_bytes().strip_prefix(folder);
+            matches!(rest, Some([] | [b'/', ..]))
+        };
+        SYSTEM_PATHS.iter().any(|it| holds(it.as_bytes()))
+            && !self
+                .private
+                .iter()
+                .any(|it| holds(it.as_os_str().as_bytes()))
+            && has_mode(path, WORLD_READS)
+            && path.parent().is_some_and(|folder| self.is_open(folder))
+    }
+
+    fn is_open(&self, folder: &Path) -> bool {
+        let mut known = lock(&self.open_folders);
+        if let Some(&is_open) = known.get(folder.as_os_str()) {
+            return is_open;
+        }
+        let is_open = folder.ancestors().all(|it| has_mode(it, WORLD_SEARCHES));
+        known.insert(folder.into(), is_open);
+        is_open
+    }
+}
+
+impl Grants for SystemGrants {
+    fn decide(&self, access: Access, resolved: &Path) -> Option<Decision> {
+        // The filter lets programs see names and sizes anyway.
+        if access == Access::Stat {
+            return Some(Decision::allow(Reason::System));
+        }
+        let worktree = self.worktree.as_ref();
+        if let Some(name) = worktree.and_then(|it| it.as_part_of_git(access, resolved)) {
+            let as_if: PathBuf = self
+                .policy
+                .workspace()
+                .join(".git")
+                .iter()
+                .chain(name)
+                .collect();
+            return Some(self.policy.decide_file(access, &as_if, &as_if));
+        }
+        let is_granted = access != Access::Edit
+            && (self.installed.as_deref() == Some(resolved.as_os_str())
+                || self.is_system(resolved));
+        is_granted.then(|| Decision::allow(Reason::System))
+    }
+}
+
+fn has_mode(path: &Path, bit: u32) -> bool {
+    rustix::fs::lstat(path).is_ok_and(|found| found.st_mode & bit != 0)
+}

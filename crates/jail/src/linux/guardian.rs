@@ -1,0 +1,59 @@
+//! The first of the jail's processes. It starts the supervisor, and ends whatever that leaves behind.
+//!
+//! Its stdin is the channel to Pinfold. Its stdout is the leash: a pipe that closes when Pinfold lets go or dies.
+
+use std::io;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, PidfdFlags};
+
+use super::channel::{self, Ending, Report};
+use super::{confine, processes, supervisor, sys};
+
+/// The one argument that makes a process the guardian.
+pub(super) const ARGUMENT: &str = "--be-pinfold-jail";
+
+/// How long the supervisor has to finish by itself once the leash is gone.
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 2,
+    tv_nsec: 0,
+};
+
+pub(crate) fn enter() {
+    if std::env::args_os().skip(1).eq([ARGUMENT]) {
+        // A thread that died would leave its caller waiting for ever.
+        std::panic::set_hook(Box::new(|_| sys::exit(1)));
+        let result = guard();
+        if let Err(error) = &result {
+            let report = channel::frame(&Report::Finished(Ending::Broken(error.to_string())));
+            let _ = rustix::io::write(rustix::stdio::stdin(), &report.unwrap_or_default());
+        }
+        processes::end_all();
+        sys::exit(result.is_err().into());
+    }
+}
+
+/// Returns in the guardian, and in the supervisor if that fails.
+fn guard() -> io::Result<()> {
+    sys::close_inherited()?;
+    sys::keep_children();
+    // A signal to Pinfold's process group must not take the two that clean up.
+    rustix::process::setsid()?;
+    confine::drop_privileges()?;
+    rustix::process::set_child_subreaper(Some(Pid::INIT))?;
+    let Some(supervisor) = sys::fork()? else {
+        rustix::process::set_child_subreaper(Some(Pid::INIT))?;
+        return supervisor::supervise();
+    };
+    // Pinfold learns of the supervisor's death from the channel closing. Stderr is /dev/null.
+    rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
+    let ended = rustix::process::pidfd_open(supervisor, PidfdFlags::empty())?;
+    let leash = rustix::stdio::stdout();
+    let mut watched = [
+        PollFd::new(&ended, PollFlags::IN),
+        PollFd::new(&leash, PollFlags::empty()),
+    ];
+    rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
+    rustix::event::poll(&mut [PollFd::new(&ended, PollFlags::IN)], Some(&PATIENCE))?;
+    Ok(())
+}

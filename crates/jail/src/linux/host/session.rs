@@ -1,0 +1,221 @@
+//! Hands a supervisor's reports to the call's observer and budget, and passes a halt on to it.
+
+use std::collections::VecDeque;
+use std::io::{self, BufReader, PipeWriter, Write};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use pinfold_gate::{Change, Context, Decided, Halt, Limit, Tier};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+
+use crate::linux::channel::{self, Ending, Quietly, Report, Usage};
+use crate::linux::streams::Pumps;
+
+/// How often to look for a halt.
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 10_000_000,
+};
+
+/// How long a program has to remove its lock files once it is told to stop.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// When a command fails, so many of the last things that it was refused are shown.
+const PROBES_SHOWN: usize = 12;
+
+pub(super) struct Session<'a> {
+    cx: &'a Context,
+    line: BufReader<&'a UnixStream>,
+    /// A byte is a signal for the program. Closing it ends the jail.
+    leash: Option<PipeWriter>,
+    pumps: Pumps,
+    halted: Option<(Halt, Instant)>,
+    charged: Usage,
+    probes: VecDeque<Decided>,
+    unshown_probes: u64,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(
+        cx: &'a Context,
+        line: &'a UnixStream,
+        leash: PipeWriter,
+        pumps: Pumps,
+    ) -> Session<'a> {
+        Session {
+            cx,
+            line: BufReader::new(line),
+            leash: Some(leash),
+            pumps,
+            halted: None,
+            charged: Usage::default(),
+            probes: VecDeque::new(),
+            unshown_probes: 0,
+        }
+    }
+
+    pub(super) fn serve(mut self) -> io::Result<Ending> {
+        let ending = loop {
+            self.pass_on_halt();
+            if self.line.buffer().is_empty() && !self.wait()? {
+                continue;
+            }
+            let report = channel::receive(&mut self.line);
+            let report =
+                report.map_err(|_| io::Error::other("its supervisor ended unexpectedly"))?;
+            if let Some(ending) = self.hear(report)? {
+                break ending;
+            }
+        };
+        while self.pumps.carry(self.cx) {}
+        let halt = self
+            .halted
+            .map(|(halt, _)| halt)
+            .or(self.cx.budget().halted());
+        if halt.is_none() && !matches!(ending, Ending::Status(0)) {
+            self.show_probes();
+        }
+        Ok(halt.map_or(ending, Ending::Halted))
+    }
+
+    /// Carries output for one tick at most. True if there is a report.
+    fn wait(&mut self) -> io::Result<bool> {
+        let mut watched = vec![PollFd::new(self.line.get_ref(), PollFlags::IN)];
+        watched.extend(
+            self.pumps
+                .readers()
+                .map(|it| PollFd::new(it, PollFlags::IN)),
+        );
+        match rustix::event::poll(&mut watched, Some(&TICK)) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let mut ready = watched.iter().map(|it| !it.revents().is_empty());
+        let (has_report, has_output) = (ready.next() == Some(true), ready.any(|it| it));
+        if has_output {
+            self.pumps.carry(self.cx);
+        }
+        Ok(has_report)
+    }
+
+    fn pass_on_halt(&mut self) {
+        if let Some((_, since)) = self.halted {
+            self.leash.take_if(|_| since.elapsed() >= GRACE);
+        } else if let Err(halt) = self.cx.check() {
+            self.halted = Some((halt, Instant::now()));
+            let signal = match halt {
+                Halt::Killed(signal) => signal,
+                Halt::Limit(_) => libc::SIGKILL as u8,
+                _ => libc::SIGTERM as u8,
+            };
+            self.leash
+                .take_if(|leash| leash.write_all(&[signal]).is_err());
+        }
+    }
+
+    fn hear(&mut self, report: Report) -> io::Result<Option<Ending>> {
+        let observer = self.cx.observer();
+        let answer = match report {
+            Report::Finished(ending) => return Ok(Some(ending)),
+            Report::Ask(call, decision) => {
+                let _pause = self.cx.pause_clock();
+                Some(
+                    self.cx.check().is_ok()
+                        && observer.ask(&call, &decision)
+                        && self.cx.check().is_ok(),
+                )
+            }
+            Report::Changing(path, to) => {
+                let change = match to {
+                    Some(to) => Change::Move {
+                        from: path.into(),
+                        to: to.into(),
+                    },
+                    None => Change::Entry(path.into()),
+                };
+                Some(observer.changing(&change).is_ok())
+            }
+            Report::Decided {
+                call,
+                decision,
+                allowed,
+                probe,
+            } => {
+                self.record(Decided {
+                    call,
+                    decision,
+                    tier: Tier::Native,
+                    allowed,
+                    probe,
+                })?;
+                None
+            }
+            Report::Notice(text) => {
+                observer.notice(&text);
+                None
+            }
+            Report::Using(usage) => {
+                self.charge(usage);
+                None
+            }
+        };
+        if let Some(answer) = answer {
+            // If the supervisor has gone, the next read says so.
+            let _ = Quietly(self.line.get_ref()).write_all(&[answer.into()]);
+        }
+        Ok(None)
+    }
+
+    /// The supervisor does not wait for this, so a decision that cannot be recorded ends the jail.
+    fn record(&mut self, decided: Decided) -> io::Result<()> {
+        self.cx.observer().decided(&decided)?;
+        if decided.probe {
+            self.probes.push_back(decided);
+            if self.probes.len() > PROBES_SHOWN {
+                self.probes.pop_front();
+                self.unshown_probes += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn show_probes(&self) {
+        if self.unshown_probes > 0 {
+            self.cx
+                .notice(&format!("... ({} earlier refusals)", self.unshown_probes));
+        }
+        for probe in &self.probes {
+            self.cx
+                .notice(&self.cx.policy().refusal(&probe.call, &probe.decision));
+        }
+    }
+
+    /// Going over a limit halts the call, which the loop then sees.
+    fn charge(&mut self, usage: Usage) {
+        let budget = self.cx.budget();
+        for (limit, charged, now) in [
+            (
+                Limit::Processes,
+                &mut self.charged.processes,
+                usage.processes,
+            ),
+            (Limit::Memory, &mut self.charged.memory, usage.memory),
+            (Limit::Written, &mut self.charged.written, usage.written),
+        ] {
+            budget.release(limit, charged.saturating_sub(now));
+            if budget.charge(limit, now.saturating_sub(*charged)).is_ok() {
+                *charged = now;
+            }
+        }
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.cx.budget().release(Limit::Memory, self.charged.memory);
+        self.cx
+            .budget()
+            .release(Limit::Processes, self.charged.processes);
+    }
+}

@@ -1,0 +1,32 @@
+//! The jail on Linux.
+#![expect(
+    clippy::disallowed_methods,
+    reason = "the jail starts its own processes, and learns about them from /proc"
+)]
+
+mod channel;
+mod confine;
+mod filter;
+mod grants;
+mod guardian;
+mod host;
+mod network;
+mod plan;
+mod probe;
+mod processes;
+mod program;
+mod request;
+mod streams;
+mod supervisor;
+mod sys;
+mod worktree;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use guardian::enter;
+pub(crate) use host::run;
+pub(crate) use probe::support;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

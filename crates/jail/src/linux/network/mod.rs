@@ -1,0 +1,240 @@
+//! The program's TCP sockets. It can neither make, bind nor connect one itself.
+//!
+//! The supervisor makes each on the loopback interface and keeps a copy, on which it later acts. A socket can be
+//! connected to the proxy, and with `[native] loopback` to a server in one of this agent's jails.
+
+mod address;
+mod proxy;
+mod servers;
+
+use std::collections::HashMap;
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex};
+
+use pinfold_gate::{Context, Decided};
+use pinfold_policy::{Call, Decision, Reason};
+use proxy::Proxy;
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use servers::Servers;
+
+use super::plan::Plan;
+use super::processes::{self, Census, Identity};
+use super::request::Socket;
+use super::supervisor::{Caller, Reply};
+use super::{lock, sys};
+
+/// With more unused sockets than this, those that the program has closed are let go.
+const CROWDED: usize = 256;
+
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
+
+pub(super) struct Network {
+    /// `None` on a host with no loopback interface.
+    proxy: Option<Proxy>,
+    /// `None` without `[native] loopback`.
+    servers: Option<Servers>,
+    /// Sockets that are neither connected nor listening. A copy of any other would keep it from closing.
+    unused: Mutex<HashMap<Identity, Arc<OwnedFd>>>,
+}
+
+impl Network {
+    /// Also tells the program where the proxy is.
+    pub(super) fn new(plan: &mut Plan, loopback: bool) -> Network {
+        let proxy = Proxy::bind().ok();
+        if let Some(proxy) = &proxy {
+            for name in PROXY_VARIABLES {
+                plan.offer_variable(name, format!("http://{}", proxy.address()).as_bytes());
+            }
+        }
+        if loopback {
+            for name in ["no_proxy", "NO_PROXY"] {
+                plan.offer_variable(name, b"localhost,127.0.0.1,::1,0.0.0.0");
+            }
+        }
+        Network {
+            proxy,
+            servers: loopback.then(|| Servers::new(plan.scratch())),
+            unused: Mutex::default(),
+        }
+    }
+
+    pub(super) fn serve(
+        &'static self,
+        cx: &'static Context,
+        caller: &Caller,
+        request: Socket,
+        before_waiting: impl FnOnce(),
+    ) -> io::Result<Reply> {
+        match request {
+            Socket::Make(family, kind, protocol) => {
+                return self.make(family as i32, kind as i32, protocol as i32);
+            }
+            Socket::Bind(number, place, length) => {
+                let (_, socket) = self.find(caller, number)?;
+                self.bind(
+                    cx,
+                    socket.as_deref().ok_or(Errno::INVAL)?,
+                    address::read(caller, place, length)?,
+                )?;
+            }
+            Socket::Listen(number, backlog) => {
+                let servers = self.servers.as_ref().ok_or(Errno::ACCESS)?;
+                match self.find(caller, number)? {
+                    (identity, Some(socket)) => {
+                        servers.add(identity.1)?;
+                        rustix::net::listen(&socket, backlog as i32)?;
+                        lock(&self.unused).remove(&identity);
+                    }
+                    // Listening again only changes the length of the queue.
+                    (identity, None) if servers.has(identity.1) => {}
+                    _ => return Err(Errno::INVAL.into()),
+                }
+            }
+            Socket::Connect(number, place, length) => {
+                let (identity, socket) = self.find(caller, number)?;
+                let (socket, to) = (
+                    socket.ok_or(Errno::ISCONN)?,
+                    address::read(caller, place, length)?,
+                );
+                before_waiting();
+                let outcome = self.connect(cx, &socket, to);
+                if matches!(outcome, Ok(()) | Err(Errno::INPROGRESS)) {
+                    lock(&self.unused).remove(&identity);
+                }
+                outcome?;
+            }
+        }
+        Ok(Reply::Done)
+    }
+
+    pub(super) fn close(&self) {
+        self.servers.iter().for_each(Servers::withdraw);
+    }
+
+    fn make(&self, family: i32, kind: i32, protocol: i32) -> io::Result<Reply> {
+        let is_tcp = matches!(family, libc::AF_INET | libc::AF_INET6)
+            && kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) == libc::SOCK_STREAM
+            && matches!(protocol, 0 | libc::IPPROTO_TCP);
+        if !is_tcp {
+            return Err(Errno::ACCESS.into());
+        }
+        let mut flags = SocketFlags::CLOEXEC;
+        flags.set(SocketFlags::NONBLOCK, kind & libc::SOCK_NONBLOCK != 0);
+        let family = AddressFamily::from_raw(family as u16);
+        let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
+        // So a server on 0.0.0.0 is still out of other hosts' reach.
+        sys::bind_to_loopback(socket.as_fd())?;
+        if lock(&self.unused).len() >= CROWDED {
+            self.drop_closed();
+        }
+        let found = rustix::fs::fstat(&socket)?;
+        lock(&self.unused).insert((found.st_dev, found.st_ino), Arc::new(socket.try_clone()?));
+        Ok(Reply::Give {
+            file: socket,
+            close_on_exec: kind & libc::SOCK_CLOEXEC != 0,
+            is_exclusive: true,
+        })
+    }
+
+    /// Which socket a descriptor of the caller's is, and the supervisor's copy if it is unused.
+    fn find(
+        &self,
+        caller: &Caller,
+        number: u64,
+    ) -> Result<(Identity, Option<Arc<OwnedFd>>), Errno> {
+        let found = rustix::fs::stat(caller.handle(number as i32)).map_err(|_| Errno::BADF)?;
+        if !rustix::fs::FileType::from_raw_mode(found.st_mode).is_socket() {
+            return Err(Errno::NOTSOCK);
+        }
+        let identity = (found.st_dev, found.st_ino);
+        Ok((identity, lock(&self.unused).get(&identity).cloned()))
+    }
+
+    /// Lets go of the copies of sockets that were closed unused, as after looking for a free port.
+    fn drop_closed(&self) {
+        let held: Vec<Identity> = lock(&self.unused).keys().copied().collect();
+        // One that another thread has just made may still be on its way to the program.
+        let mut closed = held;
+        for pause in [0, 5] {
+            std::thread::sleep(std::time::Duration::from_millis(pause));
+            let open = processes::open_files(&Census::default().members());
+            closed.retain(|it| !open.contains(it));
+        }
+        lock(&self.unused).retain(|it, _| !closed.contains(it));
+    }
+
+    fn bind(&self, cx: &Context, socket: &OwnedFd, to: SocketAddr) -> Result<(), Errno> {
+        if self.servers.is_none() {
+            return Err(refuse(
+                cx,
+                to,
+                "a native program may not be a server; to allow it, set `loopback = true` under [native]",
+            ));
+        }
+        if !address::is_local(to) {
+            return Err(Errno::ADDRNOTAVAIL);
+        }
+        match rustix::net::bind(socket, &to) {
+            Err(Errno::ADDRINUSE) => {
+                self.drop_closed();
+                rustix::net::bind(socket, &to)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn connect(
+        &'static self,
+        cx: &'static Context,
+        socket: &OwnedFd,
+        to: SocketAddr,
+    ) -> Result<(), Errno> {
+        let meant = address::meant(to);
+        if let Some(proxy) = self.proxy.as_ref().filter(|it| it.address() == meant) {
+            return proxy.connect(cx, socket, to);
+        }
+        let Some(servers) = self.servers.as_ref().filter(|_| meant.ip().is_loopback()) else {
+            return Err(refuse(
+                cx,
+                meant,
+                "a native program reaches the network only through the proxy in `http_proxy`",
+            ));
+        };
+        match servers
+            .are_all_ours_at(meant)
+            .map_err(|error| sys::errno(&error))?
+        {
+            None => return Err(Errno::CONNREFUSED),
+            Some(true) => {}
+            // These addresses bypass the proxy, so its rules are applied here.
+            Some(false) => {
+                let literal = address::host(meant);
+                let allowed = cx.addresses_by(
+                    address::name_for(cx.policy(), meant, &literal),
+                    meant.port(),
+                    |_| Ok(vec![meant.ip()]),
+                );
+                allowed.map_err(|error| sys::errno(&error))?;
+            }
+        }
+        rustix::net::connect(socket, &to)
+    }
+}
+
+/// Programs try a direct connection as a matter of course, so this is shown only if the command fails.
+fn refuse(cx: &Context, address: SocketAddr, why: &str) -> Errno {
+    let _ = cx.observer().decided(&Decided {
+        call: Call::Fetch {
+            host: address::host(address),
+            port: address.port(),
+        },
+        decision: Decision::refuse(Reason::Other(why.to_owned())),
+        tier: cx.tier(),
+        allowed: false,
+        probe: true,
+    });
+    Errno::ACCESS
+}

@@ -1,0 +1,56 @@
+//! All that a supervisor is told. It holds nothing of Pinfold's environment.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::channel::Usage;
+use super::worktree::Worktree;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub(super) abi: u8,
+    pub(super) policy: Vec<u8>,
+    pub(super) workspace: OsString,
+    /// Where the policy's rules reach outside the workspace, and whether they allow changes there.
+    pub(super) outside: Vec<(OsString, bool)>,
+    pub(super) worktree: Option<Worktree>,
+    /// The agent's scratch folder.
+    pub(super) scratch: OsString,
+    /// This command's own folder in it, which holds its `$HOME`.
+    pub(super) own: OsString,
+
+    pub(super) program: OsString,
+    /// The program's file with no link in its path, if it may be read without a rule.
+    pub(super) installed: Option<OsString>,
+    pub(super) argv: Vec<Vec<u8>>,
+    /// Each is `NAME=value`.
+    pub(super) env: Vec<Vec<u8>>,
+    pub(super) cwd: OsString,
+    pub(super) umask: u32,
+    /// In the order of the handles that come with the plan.
+    pub(super) descriptors: Vec<Descriptor>,
+    /// What is left of the call's limits.
+    pub(super) allowance: Usage,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Descriptor {
+    pub(super) number: i32,
+    pub(super) counts_as_written: bool,
+}
+
+impl Plan {
+    pub(super) fn scratch(&self) -> &Path {
+        Path::new(&self.scratch)
+    }
+
+    /// Sets a variable, unless the command has it.
+    pub(super) fn offer_variable(&mut self, name: &str, value: &[u8]) {
+        let start = [name.as_bytes(), b"="].concat();
+        if !self.env.iter().any(|it| it.starts_with(&start)) {
+            self.env.push([&start, value].concat());
+        }
+    }
+}

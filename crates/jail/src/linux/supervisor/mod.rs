@@ -1,0 +1,209 @@
+//! The second of the jail's processes: it starts the program, and does for it all that needs a decision.
+
+mod caller;
+mod edit;
+mod execute;
+mod growth;
+mod open;
+mod pool;
+mod remote;
+mod watch;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(super) use caller::Caller;
+use execute::Executions;
+use growth::Growth;
+use pinfold_gate::{Budget, Command, Context, Gate, Halt, Launcher, Scratch, Tier};
+use pinfold_policy::Policy;
+use pool::Pool;
+use remote::Remote;
+use rustix::fs::Mode;
+use rustix::io::Errno;
+use rustix::process::{PidfdFlags, Signal};
+
+use super::channel::{self, Report};
+use super::grants::SystemGrants;
+use super::network::Network;
+use super::plan::Plan;
+use super::processes::{self, Census};
+use super::program::Started;
+use super::request::Request;
+use super::sys::{self, Listener};
+use super::{confine, filter};
+
+/// How a call is answered, if not with an error.
+pub(super) enum Reply {
+    /// It succeeded.
+    Done,
+    /// The kernel may carry it out.
+    Proceed,
+    /// Its result is this descriptor.
+    Give {
+        file: OwnedFd,
+        close_on_exec: bool,
+        /// The supervisor's copy must be closed before the caller goes on.
+        is_exclusive: bool,
+    },
+}
+
+/// What the supervisor's threads share.
+struct Supervisor {
+    cx: Context,
+    remote: Arc<Remote>,
+    listener: Listener,
+    pool: Pool,
+    /// The program's own process.
+    program: OwnedFd,
+    /// The descriptors that the program was started with.
+    inherited: Vec<OwnedFd>,
+    /// Stands in for `/dev/shm`.
+    shared_memory: PathBuf,
+    growth: Growth,
+    executions: Executions,
+    network: Network,
+    is_closing: AtomicBool,
+}
+
+/// Serves one program to its end, and exits. It returns only if the jail could not be set up.
+pub(super) fn supervise() -> io::Result<()> {
+    let line = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
+    let mut length = [0; 4];
+    let inherited = channel::receive_handles(&line, &mut length)?;
+    let mut plan: Plan = channel::receive_body(&mut &line, length)?;
+    if inherited.len() != plan.descriptors.len() {
+        return Err(Errno::MFILE.into());
+    }
+    // Each caller's own mask is applied instead.
+    rustix::process::umask(Mode::empty());
+    rustix::process::chdir("/")?;
+    confine::supervisor(&plan)?;
+
+    let policy = Policy::from_bytes(&plan.policy).map_err(io::Error::other)?;
+    let network = Network::new(&mut plan, policy.native().loopback);
+    let growth = Growth::new(&plan, &inherited);
+    let started = Started::new(&plan, &inherited, growth.first_size_limit())?;
+    let watch = watch::Watch::begin(plan.allowance);
+    allow_many_descriptors();
+
+    let remote = Arc::new(Remote::new(line));
+    let supervisor: &Supervisor = Box::leak(Box::new(Supervisor {
+        cx: context(policy, &plan, Arc::clone(&remote))?,
+        remote,
+        program: rustix::process::pidfd_open(started.id, PidfdFlags::empty())?,
+        listener: Listener::new(started.listener()?),
+        pool: Pool::default(),
+        inherited,
+        shared_memory: Path::new(&plan.own).join("shm"),
+        growth,
+        executions: Executions::new(plan.argv),
+        network,
+        is_closing: AtomicBool::new(false),
+    }));
+    supervisor.recruit()?;
+    let ending = watch.until_the_end(supervisor, &started);
+    supervisor.network.close();
+    supervisor.remote.send_now(&Report::Finished(ending))?;
+    sys::exit(0)
+}
+
+fn context(policy: Policy, plan: &Plan, remote: Arc<Remote>) -> io::Result<Context> {
+    // Pinfold keeps the clock, since only it knows when that stands still.
+    let mut limits = policy.limits().clone();
+    limits.timeout = Duration::MAX;
+    let scratch = Scratch::borrowed(plan.scratch()).with_home(plan.own.clone().into());
+    let grants = Box::new(SystemGrants::new(policy.clone(), plan));
+    let gate = Gate::with_grants(policy, Arc::new(scratch), Some(grants))?;
+    let cx = Context::new(gate, Budget::new(&limits), remote, Arc::new(NoLauncher));
+    Ok(cx.in_tier(Tier::Native).within_unit().probing())
+}
+
+/// The supervisor holds a descriptor for each file being written and each connection, for all the jail's processes.
+fn allow_many_descriptors() {
+    let mut limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    limit.current = limit.maximum;
+    let _ = rustix::process::setrlimit(rustix::process::Resource::Nofile, limit);
+}
+
+impl Supervisor {
+    fn serve(&'static self, call: &libc::seccomp_notif) {
+        let caller = Caller::new(&self.listener, call);
+        let result = match filter::decode(&call.data) {
+            _ if self.is_closing.load(Relaxed) => return,
+            Some(Request::Open(place, flags, mode)) => self.open(&caller, place, flags, mode),
+            Some(Request::Edit(edit)) => self.edit(&caller, edit).map(|()| Reply::Done),
+            Some(Request::Execute(place, argv)) => self.execute(&caller, place, argv),
+            Some(Request::Socket(request)) => {
+                self.network
+                    .serve(&self.cx, &caller, request, || self.before_waiting())
+            }
+            Some(Request::Reach(target)) => reach(target as i32),
+            Some(Request::Regroup) => Ok(Reply::Proceed),
+            None => Err(Errno::NOSYS.into()),
+        };
+        if self.cx.check().is_err() {
+            // A command was refused. Its caller is never answered, and the program's end wakes the watch.
+            let _ = rustix::process::pidfd_send_signal(&self.program, Signal::KILL);
+            return;
+        }
+        self.reply(call.id, result);
+    }
+
+    fn reply(&self, id: u64, result: io::Result<Reply>) {
+        use std::os::fd::AsFd;
+
+        let listener = &self.listener;
+        match result {
+            Ok(Reply::Done) => listener.answer(id, Ok(0)),
+            Ok(Reply::Proceed) => listener.proceed(id),
+            Ok(Reply::Give {
+                file,
+                close_on_exec,
+                is_exclusive,
+            }) => {
+                let number = listener.inject(id, file.as_fd(), close_on_exec, !is_exclusive);
+                drop(file);
+                if is_exclusive || number.is_err() {
+                    listener.answer(id, number);
+                }
+            }
+            Err(error) => listener.answer(id, Err(sys::errno(&error))),
+        }
+    }
+}
+
+/// Lets a call act on a process or group of the jail's. The id is in a register, so it cannot change.
+fn reach(target: i32) -> io::Result<Reply> {
+    let id = target.unsigned_abs();
+    let is_inside = match target {
+        // Its own group, which is in a session that the jail started.
+        0 => true,
+        -1 => false,
+        ..-1 => (Census::default().members().iter()).any(|it| it.group == id),
+        _ => processes::is_member(id),
+    };
+    match is_inside {
+        true => Ok(Reply::Proceed),
+        false if processes::Process::read(id).is_some() => Err(Errno::PERM.into()),
+        false => Err(Errno::SRCH.into()),
+    }
+}
+
+/// Programs start their own commands.
+struct NoLauncher;
+
+impl Launcher for NoLauncher {
+    fn launch(&self, _: &Context, _: Command) -> Result<u8, Halt> {
+        Err(Halt::Refused)
+    }
+
+    fn locate(&self, _: &Context, _: &[u8], _: Option<&[u8]>, _: &Path) -> Option<PathBuf> {
+        None
+    }
+}

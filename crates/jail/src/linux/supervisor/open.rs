@@ -1,0 +1,195 @@
+//! Opens files for the program. What its path means only to the program is translated; the rest is the gate's.
+
+use std::fs;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use pinfold_gate::{Metadata, Opened, reopen};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+use super::{Caller, Reply, Supervisor};
+use crate::linux::processes;
+use crate::linux::request::Place;
+
+const PIPE_FILE_SYSTEM: u64 = 0x5049_5045;
+
+/// What may be read about a process of the jail's. `net` is left out, since it describes the host.
+const PROCESS_ENTRIES: [&str; 21] = [
+    "auxv",
+    "cgroup",
+    "cmdline",
+    "comm",
+    "cpuset",
+    "environ",
+    "fd",
+    "fdinfo",
+    "io",
+    "limits",
+    "maps",
+    "mountinfo",
+    "mounts",
+    "oom_score_adj",
+    "schedstat",
+    "smaps",
+    "smaps_rollup",
+    "stat",
+    "statm",
+    "status",
+    "task",
+];
+
+/// Where a program's path leads.
+pub(super) enum Target {
+    /// To a file, by a name that the gate can decide on.
+    Named(PathBuf),
+    /// To something that a process of the jail's has open: an `O_PATH` handle, and its name if it still has one.
+    Open(OwnedFd, Option<PathBuf>),
+    /// To facts about a process of the jail's.
+    Facts(PathBuf),
+}
+
+impl Supervisor {
+    pub(super) fn open(
+        &'static self,
+        caller: &Caller,
+        place: Place,
+        flags: u64,
+        mode: u64,
+    ) -> io::Result<Reply> {
+        let flags = OFlags::from_bits_retain(flags as u32);
+        let writes = flags.intersects(OFlags::WRONLY | OFlags::RDWR);
+        let file = match self.target(caller, place)? {
+            Target::Named(path) if path.as_os_str() == "/dev/tty" => return Err(Errno::NXIO.into()),
+            Target::Named(path) => self.open_named(caller, &path, flags, mode)?,
+            Target::Open(handle, name) => match (self.inherited_as(&handle, writes)?, name) {
+                (Some(file), _) => file,
+                (None, Some(path)) => self.open_named(caller, &path, flags, mode)?,
+                (None, None) => self.open_nameless(&handle, flags)?,
+            },
+            Target::Facts(_) if writes => return Err(Errno::ACCESS.into()),
+            Target::Facts(path) => {
+                let flags = (flags & OFlags::DIRECTORY) | OFlags::RDONLY | OFlags::CLOEXEC;
+                rustix::fs::openat2(
+                    rustix::fs::CWD,
+                    path,
+                    flags,
+                    Mode::empty(),
+                    ResolveFlags::NO_SYMLINKS,
+                )?
+            }
+        };
+        Ok(Reply::Give {
+            file,
+            close_on_exec: flags.contains(OFlags::CLOEXEC),
+            // A file cannot be executed while anyone has it open for writing.
+            is_exclusive: writes,
+        })
+    }
+
+    fn open_named(
+        &'static self,
+        caller: &Caller,
+        path: &Path,
+        flags: OFlags,
+        mode: u64,
+    ) -> io::Result<OwnedFd> {
+        let opened = match flags.contains(OFlags::CREATE) {
+            true => (self.cx.with_umask(caller.umask()?)).open_native(path, flags, mode as u32),
+            false => self.cx.open_native(path, flags, 0),
+        };
+        match opened? {
+            Opened::File(file) => {
+                if flags.intersects(OFlags::WRONLY | OFlags::RDWR) {
+                    self.growth.track(&file, caller.thread)?;
+                }
+                Ok(file)
+            }
+            Opened::Fifo(handle) => {
+                self.before_waiting();
+                reopen(&handle, flags)
+            }
+        }
+    }
+
+    /// A copy of the descriptor that the program was started with, if that is the same file and opened that way.
+    fn inherited_as(&self, handle: &OwnedFd, writes: bool) -> io::Result<Option<OwnedFd>> {
+        let wrong_way = if writes {
+            OFlags::RDONLY
+        } else {
+            OFlags::WRONLY
+        };
+        for file in self.inherited.iter().filter(|file| is_same(file, handle)) {
+            if rustix::fs::fcntl_getfl(file)? & OFlags::ACCMODE != wrong_way {
+                return file.try_clone().map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// A pipe or scratch file that was made in the jail is the program's own, whichever way it is opened.
+    fn open_nameless(&'static self, handle: &OwnedFd, flags: OFlags) -> io::Result<OwnedFd> {
+        let name = name_of(handle)?;
+        let is_made_here = rustix::fs::fstatfs(handle)?.f_type as u64 == PIPE_FILE_SYSTEM
+            || name.as_os_str().as_bytes().starts_with(b"/memfd:")
+            || name.starts_with(self.cx.scratch().root());
+        if !is_made_here || self.inherited.iter().any(|file| is_same(file, handle)) {
+            return Err(Errno::ACCESS.into());
+        }
+        self.before_waiting();
+        reopen(handle, flags)
+    }
+
+    /// Translates `/dev/shm`, `/dev/fd` and `/proc/self`, which would mean the host's or the supervisor's own.
+    pub(super) fn target(&self, caller: &Caller, place: Place) -> io::Result<Target> {
+        let path = caller.path(place)?;
+        if let Some(name) = path.as_os_str().as_bytes().strip_prefix(b"/dev/shm/") {
+            let _ = rustix::fs::mkdir(&self.shared_memory, Mode::RWXU);
+            let mut private = self.shared_memory.join("").into_os_string();
+            private.push(std::ffi::OsStr::from_bytes(name));
+            return Ok(Target::Named(private.into()));
+        }
+        // The gate refuses any other process's entries, and says why.
+        let is_inside = |id| id == caller.thread || processes::is_member(id);
+        let Some((process, entry)) = caller
+            .process_entry(&path)?
+            .filter(|(id, _)| is_inside(*id))
+        else {
+            return Ok(Target::Named(path));
+        };
+        let folder = Path::new("/proc").join(process.to_string());
+        let names: Vec<_> = entry.iter().map(|it| it.to_str().unwrap_or("?")).collect();
+        let (link, rest) = match names.as_slice() {
+            ["fd", number, rest @ ..] if *number != ".." => (folder.join("fd").join(number), rest),
+            [link @ ("cwd" | "exe" | "root"), rest @ ..] => (folder.join(link), rest),
+            [] | ["task", _] | ["fdinfo", _] if !names.contains(&"..") => {
+                return Ok(Target::Facts(folder.join(entry)));
+            }
+            [name] | ["task", _, name]
+                if PROCESS_ENTRIES.contains(name) && !names.contains(&"..") =>
+            {
+                return Ok(Target::Facts(folder.join(entry)));
+            }
+            _ => return Err(Errno::ACCESS.into()),
+        };
+        let handle = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let has_name = Metadata::from(rustix::fs::fstat(&handle)?).nlink > 0;
+        let name = Some(name_of(&handle)?).filter(|it| has_name && it.is_absolute());
+        if rest.is_empty() {
+            return Ok(Target::Open(handle, name));
+        }
+        let below: PathBuf = entry.iter().skip(names.len() - rest.len()).collect();
+        Ok(Target::Named(name.ok_or(Errno::NOENT)?.join(below)))
+    }
+}
+
+fn name_of(handle: &OwnedFd) -> io::Result<PathBuf> {
+    fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd()))
+}
+
+fn is_same(one: &OwnedFd, other: &OwnedFd) -> bool {
+    let identity = |file| rustix::fs::fstat(file).map(|it| (it.st_dev, it.st_ino));
+    identity(one).is_ok_and(|it| identity(other) == Ok(it))
+}

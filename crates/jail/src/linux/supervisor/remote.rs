@@ -1,0 +1,127 @@
+//! The call's observer, at the other end of the channel.
+//!
+//! Questions and changes wait for their answer. Decisions queue up, in order, and go with the next of those.
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+
+use pinfold_gate::{Change, Decided, Observer};
+use pinfold_policy::{Call, Decision, Reason, Verdict};
+use rustix::io::Errno;
+
+use crate::linux::channel::{self, Report};
+use crate::linux::lock;
+
+const MAX_QUEUED_BYTES: usize = 32 << 10;
+const MAX_REMEMBERED: usize = 16 << 10;
+
+pub(super) struct Remote {
+    /// Held from a question to its answer.
+    line: Mutex<UnixStream>,
+    queue: Mutex<Vec<u8>>,
+    /// A file is opened many times for one purpose, and is reported once.
+    reported: Mutex<HashSet<(Call, bool)>>,
+}
+
+impl Remote {
+    pub(super) fn new(line: UnixStream) -> Remote {
+        Remote {
+            line: Mutex::new(line),
+            queue: Mutex::default(),
+            reported: Mutex::default(),
+        }
+    }
+
+    pub(super) fn send_now(&self, report: &Report) -> io::Result<()> {
+        self.enqueue(report)?;
+        self.flush(&mut lock(&self.line))
+    }
+
+    /// Sends what is queued, unless the line is taken: a person may be thinking.
+    pub(super) fn flush_if_free(&self) {
+        if let Ok(mut line) = self.line.try_lock() {
+            let _ = self.flush(&mut line);
+        }
+    }
+
+    /// Gives the length of the queue.
+    pub(super) fn enqueue(&self, report: &Report) -> io::Result<usize> {
+        let frame = channel::frame(report)?;
+        let mut queue = lock(&self.queue);
+        queue.extend(frame);
+        Ok(queue.len())
+    }
+
+    fn flush(&self, line: &mut UnixStream) -> io::Result<()> {
+        let queued = std::mem::take(&mut *lock(&self.queue));
+        line.write_all(&queued)
+    }
+
+    fn question(&self, report: &Report) -> io::Result<bool> {
+        let (mut line, mut answer) = (lock(&self.line), [0]);
+        self.enqueue(report)?;
+        self.flush(&mut line)?;
+        line.read_exact(&mut answer)?;
+        Ok(answer == [1])
+    }
+
+    fn is_news(&self, decided: &Decided) -> bool {
+        if matches!(decided.call, Call::Command(_)) {
+            return true;
+        }
+        let mut reported = lock(&self.reported);
+        if reported.len() >= MAX_REMEMBERED {
+            reported.clear();
+        }
+        reported.insert((decided.call.clone(), decided.allowed))
+    }
+}
+
+impl Observer for Remote {
+    fn decided(&self, decided: &Decided) -> io::Result<()> {
+        if decided.decision.reason == Reason::System || !self.is_news(decided) {
+            return Ok(());
+        }
+        let Decided {
+            call,
+            decision,
+            allowed,
+            probe,
+            ..
+        } = decided.clone();
+        let is_urgent = !probe && decision.verdict != Verdict::Allow;
+        let queued = self.enqueue(&Report::Decided {
+            call,
+            decision,
+            allowed,
+            probe,
+        })?;
+        match is_urgent || queued > MAX_QUEUED_BYTES {
+            true => self.flush(&mut lock(&self.line)),
+            false => Ok(()),
+        }
+    }
+
+    fn ask(&self, call: &Call, decision: &Decision) -> bool {
+        // Programs try to read far more than they need, and nobody could answer for all of it.
+        let is_probe = matches!(call, Call::Read(_)) && decision.rule().is_none();
+        !is_probe && (self.question(&Report::Ask(call.clone(), decision.clone()))).unwrap_or(false)
+    }
+
+    fn changing(&self, change: &Change) -> io::Result<()> {
+        let report = match change.clone() {
+            Change::Entry(path) => Report::Changing(path.into(), None),
+            Change::Move { from, to } => Report::Changing(from.into(), Some(to.into())),
+        };
+        match self.question(&report)? {
+            true => Ok(()),
+            false => Err(Errno::IO.into()),
+        }
+    }
+
+    fn notice(&self, text: &str) {
+        let _ = self.send_now(&Report::Notice(text.to_owned()));
+    }
+}

@@ -1,0 +1,181 @@
+//! The supervisor's main thread: measures the jail, and ends it.
+//!
+//! Processes are counted here and not as they are forked: a signal can interrupt a call that waits for the
+//! supervisor, and shells take a `fork` that fails with `EINTR` for fatal.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use pinfold_gate::{Halt, Limit};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::WaitStatus;
+
+use super::Supervisor;
+use crate::linux::channel::{Ending, Report, Usage};
+use crate::linux::processes::{self, Census, Process};
+use crate::linux::program::Started;
+use crate::linux::sys;
+
+const TICK: Duration = Duration::from_millis(20);
+
+/// Closed files are let go once in so many ticks.
+const CLEARING_TICKS: u64 = 10;
+
+/// Below this share of the limit, the quick measure of memory will do.
+const ROUGH_SHARE: u64 = 4;
+
+pub(super) struct Watch {
+    began: Instant,
+    allowance: Usage,
+    reported: Usage,
+    census: Option<Census>,
+    ticks: u64,
+    /// The last exact measure of memory, the quick one at that time, and when it is next due.
+    exact: Option<(u64, u64, Instant)>,
+}
+
+impl Watch {
+    pub(super) fn begin(allowance: Usage) -> Watch {
+        Watch {
+            began: Instant::now(),
+            allowance,
+            reported: Usage::default(),
+            census: None,
+            ticks: 0,
+            exact: None,
+        }
+    }
+
+    /// Returns when no process of the jail's is left.
+    pub(super) fn until_the_end(
+        mut self,
+        supervisor: &'static Supervisor,
+        program: &Started,
+    ) -> Ending {
+        let outcome = self.wait(supervisor, program);
+        supervisor.is_closing.store(true, Relaxed);
+        processes::end_all();
+        let written = supervisor.growth.measure(None);
+        let last = self.report(
+            supervisor,
+            Usage {
+                written,
+                ..Usage::default()
+            },
+        );
+        match supervisor.cx.check().and(last).and(outcome) {
+            Ok(status) => program
+                .failure()
+                .map_or(Ending::Status(status), Ending::NotStarted),
+            Err(halt) => Ending::Halted(halt),
+        }
+    }
+
+    fn wait(&mut self, supervisor: &'static Supervisor, program: &Started) -> Result<u8, Halt> {
+        let (leash, mut next_tick) = (rustix::stdio::stdout(), self.began + TICK);
+        loop {
+            let mut watched = [
+                PollFd::new(&leash, PollFlags::IN),
+                PollFd::new(&supervisor.program, PollFlags::IN),
+            ];
+            let wait = Timespec::try_from(next_tick.saturating_duration_since(Instant::now()));
+            let _ = rustix::event::poll(&mut watched, Some(&wait.unwrap_or_default()));
+            if watched
+                .first()
+                .is_some_and(|leash| !leash.revents().is_empty())
+            {
+                let mut signal = [0];
+                if rustix::io::read(leash, &mut signal) != Ok(1) {
+                    return Err(Halt::Cancelled);
+                }
+                sys::signal_group(program.id, u8::from_ne_bytes(signal));
+            }
+            let mut status = None;
+            let has_children = processes::reap(|id, ended| {
+                status = status.or((id == program.id).then_some(ended))
+            });
+            if has_children && (status.is_some() || Instant::now() >= next_tick) {
+                self.tick(supervisor)?;
+                next_tick = Instant::now() + TICK;
+            }
+            if let Some(status) = status {
+                return Ok(shell_status(status));
+            }
+        }
+    }
+
+    fn tick(&mut self, supervisor: &'static Supervisor) -> Result<(), Halt> {
+        // Every thread may be waiting for a person's answer.
+        if supervisor.queue_state().contains(PollFlags::IN) {
+            supervisor.before_waiting();
+        }
+        let members = self
+            .census
+            .get_or_insert_with(|| Census::since(self.began))
+            .members();
+        self.ticks += 1;
+        let is_clearing = self.ticks.is_multiple_of(CLEARING_TICKS);
+        let usage = Usage {
+            processes: members.len() as u64,
+            memory: self.memory(&members),
+            written: supervisor.growth.measure(is_clearing.then_some(&members)),
+        };
+        let outcome = self.report(supervisor, usage);
+        supervisor.remote.flush_if_free();
+        outcome
+    }
+
+    /// Resident sizes count shared pages once for each process. Near the limit they are corrected, which is slow.
+    fn memory(&mut self, members: &[Process]) -> u64 {
+        let rough = members.iter().map(Process::resident_bytes).sum::<u64>();
+        if rough <= self.allowance.memory / ROUGH_SHARE {
+            return rough;
+        }
+        let now = Instant::now();
+        if let Some((exact, rough_then, due)) = self.exact {
+            let estimate = exact
+                .saturating_add(rough.saturating_sub(rough_then))
+                .min(rough);
+            if now < due && estimate <= self.allowance.memory {
+                return estimate;
+            }
+        }
+        // Between `vfork` and `execve`, a child has its waiting parent's memory and none of its own.
+        let is_borrowing = |child: &&Process| {
+            (members.iter()).any(|it| {
+                it.id == child.parent
+                    && it.state == b'D'
+                    && it.resident_pages == child.resident_pages
+            })
+        };
+        let exact = members
+            .iter()
+            .filter(|it| !is_borrowing(it))
+            .map(Process::own_bytes)
+            .sum();
+        self.exact = Some((exact, rough, now + now.elapsed() * 20));
+        exact
+    }
+
+    /// Tells Pinfold, which adds what else the call uses. The jail's own share is enforced here, without waiting.
+    fn report(&mut self, supervisor: &Supervisor, usage: Usage) -> Result<(), Halt> {
+        let allowance = self.allowance;
+        let limits = [
+            (Limit::Processes, usage.processes > allowance.processes),
+            (Limit::Memory, usage.memory > allowance.memory),
+            (Limit::Written, usage.written > allowance.written),
+        ];
+        if let Some((limit, _)) = limits.into_iter().find(|(_, is_over)| *is_over) {
+            return Err(Halt::Limit(limit));
+        }
+        if std::mem::replace(&mut self.reported, usage) != usage {
+            let _ = supervisor.remote.enqueue(&Report::Using(usage));
+        }
+        Ok(())
+    }
+}
+
+fn shell_status(status: WaitStatus) -> u8 {
+    let by_signal = status.terminating_signal().map(|signal| 128 + signal);
+    by_signal.or(status.exit_status()).unwrap_or(1) as u8
+}

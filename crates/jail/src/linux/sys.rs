@@ -1,0 +1,228 @@
+//! The system calls that have no safe wrapper. All of the jail's `unsafe` is here.
+#![expect(unsafe_code, reason = "raw system calls")]
+
+use std::ffi::{CStr, CString};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::{io, ptr};
+
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+fn checked(result: impl Into<i64>) -> Result<i64, Errno> {
+    match result.into() {
+        -1 => Err(last_error()),
+        value => Ok(value),
+    }
+}
+
+fn last_error() -> Errno {
+    errno(&io::Error::last_os_error())
+}
+
+/// The number to give a program for this error.
+pub(super) fn errno(error: &io::Error) -> Errno {
+    Errno::from_io_error(error).unwrap_or(Errno::IO)
+}
+
+/// Gives the child's id to the parent, and `None` to the child. The process must have only one thread.
+pub(super) fn fork() -> Result<Option<Pid>, Errno> {
+    // SAFETY: the two callers run from `enter`, before any thread is started, so no lock is held by another thread.
+    checked(unsafe { libc::fork() }).map(|pid| Pid::from_raw(pid as i32))
+}
+
+/// Exits without running the handlers of the program that embeds the jail.
+pub(super) fn exit(status: i32) -> ! {
+    // SAFETY: it takes no pointer and does not return.
+    unsafe { libc::_exit(status) }
+}
+
+/// Closes every descriptor above 2. Only for the start of a process, when nothing owns any.
+pub(super) fn close_inherited() -> Result<(), Errno> {
+    // SAFETY: called from `enter`, before this process has opened anything that it will use again.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) }).map(drop)
+}
+
+/// Makes `number` a copy of `source` that survives `execute`. Only for a process that is about to call that.
+pub(super) fn place_descriptor(source: BorrowedFd<'_>, number: RawFd) -> Result<(), Errno> {
+    // SAFETY: whatever owned `number` is never used or dropped again, since the process executes or exits.
+    checked(unsafe { libc::dup2(source.as_raw_fd(), number) }).map(drop)
+}
+
+/// Gives every signal its default action, and blocks none.
+pub(super) fn reset_signals() {
+    for signal in 1..=libc::SIGRTMAX() {
+        // SAFETY: the default action runs no code of ours. Signals that cannot be changed just fail.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    // SAFETY: all zeroes is the empty set, and it outlives the call.
+    unsafe { libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), ptr::null_mut()) };
+}
+
+/// Has children wait to be reaped, even if Pinfold's own parent ignored `SIGCHLD`.
+pub(super) fn keep_children() {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
+/// Sends a signal by its number, which may be a real-time one, to a process group.
+pub(super) fn signal_group(group: Pid, signal: u8) {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::killpg(group.as_raw_pid(), signal.into()) };
+}
+
+/// Replaces this process, or says why not.
+pub(super) fn execute(path: &CStr, argv: &[CString], env: &[CString]) -> Errno {
+    let pointers = |list: &[CString]| -> Vec<_> {
+        (list.iter().map(|it| it.as_ptr()).chain([ptr::null()])).collect()
+    };
+    let (argv, env) = (pointers(argv), pointers(env));
+    // SAFETY: both lists end in null, and they and their strings outlive the call.
+    unsafe { libc::execve(path.as_ptr(), argv.as_ptr(), env.as_ptr()) };
+    last_error()
+}
+
+/// The version of Landlock that the kernel offers.
+pub(super) fn landlock_abi() -> Result<i64, Errno> {
+    const VERSION: u32 = 1;
+    let no_rules = ptr::null::<u8>();
+    // SAFETY: with this flag the kernel reads no memory.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, no_rules, 0usize, VERSION) })
+}
+
+/// Once the supervisor has taken a call up, only a fatal signal interrupts it: no change is made twice.
+const FILTER_FLAGS: libc::c_ulong =
+    libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+
+fn set_filter(program: *const libc::sock_fprog) -> Result<i64, Errno> {
+    let operation = libc::SECCOMP_SET_MODE_FILTER;
+    // SAFETY: the kernel only reads through the pointer, and gives EFAULT for a bad one.
+    checked(unsafe { libc::syscall(libc::SYS_seccomp, operation, FILTER_FLAGS, program) })
+}
+
+/// Whether the kernel knows every flag that the filter is installed with. It checks them before the pointer.
+pub(super) fn can_filter() -> bool {
+    set_filter(ptr::null()) == Err(Errno::FAULT)
+}
+
+/// Puts this thread under a filter for good, and gives the descriptor that its calls arrive on.
+pub(super) fn install_filter(code: &[libc::sock_filter]) -> Result<OwnedFd, Errno> {
+    let listener = set_filter(&libc::sock_fprog {
+        len: code.len().try_into().map_err(|_| Errno::INVAL)?,
+        filter: code.as_ptr().cast_mut(),
+    })?;
+    // SAFETY: the kernel has just made this descriptor, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
+}
+
+/// Reads another process's memory, up to the first page that is not there.
+pub(super) fn read_memory(thread: u32, address: u64, buffer: &mut [u8]) -> Result<usize, Errno> {
+    let span = |base| libc::iovec {
+        iov_base: base,
+        iov_len: buffer.len(),
+    };
+    let remote = span(ptr::without_provenance_mut(address as usize));
+    let local = libc::iovec {
+        iov_base: buffer.as_mut_ptr().cast(),
+        ..remote
+    };
+    // SAFETY: `local` is exactly the buffer, which is borrowed mutably. `remote` is not an address of ours.
+    let count = unsafe { libc::process_vm_readv(thread as i32, &local, 1, &remote, 1, 0) };
+    checked(count as i64).map(|count| count as usize)
+}
+
+/// Ties a socket to the loopback interface, which a process without privilege cannot undo.
+pub(super) fn bind_to_loopback(socket: BorrowedFd<'_>) -> Result<(), Errno> {
+    let (level, option, name) = (libc::SOL_SOCKET, libc::SO_BINDTODEVICE, c"lo");
+    // SAFETY: the name is three bytes long with its terminator, and static.
+    let result =
+        unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, name.as_ptr().cast(), 3) };
+    checked(result).map(drop)
+}
+
+/// Where the filter's calls arrive.
+pub(super) struct Listener(OwnedFd);
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Listener {
+    pub(super) fn new(handle: OwnedFd) -> Listener {
+        // Switches straight between caller and supervisor. Kernels before 6.6 refuse it, and are only slower.
+        const SYNC_WAKE_UP: u64 = 1;
+        let request = libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS;
+        // SAFETY: this request takes its argument by value.
+        unsafe { libc::ioctl(handle.as_raw_fd(), request, SYNC_WAKE_UP) };
+        Listener(handle)
+    }
+
+    /// Waits for a call. `ENOENT` if its caller was interrupted first.
+    pub(super) fn receive(&self) -> Result<libc::seccomp_notif, Errno> {
+        // SAFETY: the structure is plain integers, and the kernel wants it zeroed.
+        let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+        let request = libc::SECCOMP_IOCTL_NOTIF_RECV;
+        // SAFETY: the request writes one `seccomp_notif`.
+        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw mut call) })?;
+        Ok(call)
+    }
+
+    /// Whether the caller still waits, and so its id has not passed to another process.
+    pub(super) fn is_waiting(&self, id: u64) -> bool {
+        let request = libc::SECCOMP_IOCTL_NOTIF_ID_VALID;
+        // SAFETY: the request reads one `u64`.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw const id) == 0 }
+    }
+
+    /// Ends a call with a value or an error.
+    pub(super) fn answer(&self, id: u64, result: Result<i64, Errno>) {
+        let error = result.err().map_or(0, |error| -error.raw_os_error());
+        self.send(id, result.unwrap_or(0), error, 0);
+    }
+
+    /// Has the kernel carry a call out. What the call points to may have changed since it was read.
+    pub(super) fn proceed(&self, id: u64) {
+        self.send(id, 0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    fn send(&self, id: u64, val: i64, error: i32, flags: u32) {
+        let mut reply = libc::seccomp_notif_resp {
+            id,
+            val,
+            error,
+            flags,
+        };
+        let request = libc::SECCOMP_IOCTL_NOTIF_SEND;
+        // SAFETY: the request reads one `seccomp_notif_resp`. It fails only if the caller has died.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw mut reply) };
+    }
+
+    /// Gives the caller a descriptor, and says its number there. With `answer`, that number ends the call.
+    pub(super) fn inject(
+        &self,
+        id: u64,
+        file: BorrowedFd<'_>,
+        close_on_exec: bool,
+        answer: bool,
+    ) -> Result<i64, Errno> {
+        let gift = libc::seccomp_notif_addfd {
+            id,
+            flags: if answer {
+                libc::SECCOMP_ADDFD_FLAG_SEND as u32
+            } else {
+                0
+            },
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: if close_on_exec {
+                libc::O_CLOEXEC as u32
+            } else {
+                0
+            },
+        };
+        let request = libc::SECCOMP_IOCTL_NOTIF_ADDFD;
+        // SAFETY: the request reads one `seccomp_notif_addfd`.
+        checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw const gift) })
+    }
+}
