@@ -31,6 +31,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    pinfold_engine::enable_native();
     let status = match Cli::try_parse() {
         Ok(cli) => cli
             .command

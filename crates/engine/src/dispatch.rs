@@ -29,7 +29,7 @@ impl Dispatcher {
     pub(crate) fn new(policy: &Policy) -> Dispatcher {
         Dispatcher {
             wasi: Runtime::new(policy.places().cache.clone()),
-            native: Native::new(),
+            native: Native::new(policy),
             search_path: native::search_path(policy),
         }
     }

@@ -37,6 +37,7 @@ pub use builder::Builder;
 pub use control::Control;
 pub use engine::Engine;
 pub use error::Error;
+pub use native::enable_native;
 pub use pinfold_policy::{Places, Policy, Selection};
 pub use result::{Denial, ToolResult};
 pub use script::{Finished, Script};
