@@ -29,6 +29,7 @@ mod pool;
 mod result;
 mod script;
 mod search;
+mod surroundings;
 mod tools;
 mod truncate;
 
@@ -41,6 +42,7 @@ pub use native::enable_native;
 pub use pinfold_policy::{Places, Policy, Selection};
 pub use result::{Denial, ToolResult};
 pub use script::{Finished, Script};
+pub use surroundings::surroundings;
 pub use tools::ToolSpec;
 #[doc(hidden)]
 pub use truncate::cut_output;

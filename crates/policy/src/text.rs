@@ -38,7 +38,17 @@ pub(crate) fn is_unprintable(character: char) -> bool {
 
 /// For a character that word processors and web pages put in place of a plain one: a sentence
 /// that names it and the mend.
+#[inline]
 pub(crate) fn lookalike(character: char) -> Option<String> {
+    if matches!(character, ' '..='~') {
+        None
+    } else {
+        name_lookalike(character)
+    }
+}
+
+#[cold]
+fn name_lookalike(character: char) -> Option<String> {
     let (name, mend) = match character {
         '\u{201c}'..='\u{201f}' | '«' | '»' => ("a curly quote", "type a straight `\"`"),
         '\u{2018}'..='\u{201b}' => ("a curly quote", "type a straight `'`"),

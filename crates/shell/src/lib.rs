@@ -43,6 +43,11 @@ pub struct Outcome {
     pub cwd: PathBuf,
 }
 
+/// Every builtin and wrapper: the commands that need no allow rule.
+pub fn builtins() -> impl Iterator<Item = &'static str> {
+    builtins::names()
+}
+
 /// Whether [`run`] serves a program of this name: a wrapper, or a builtin that is a program too.
 pub fn provides(name: &[u8]) -> bool {
     builtins::find(name).is_some_and(|builtin| builtin.is_program())

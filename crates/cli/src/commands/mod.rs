@@ -1,5 +1,6 @@
 //! The subcommands, one to a file.
 
+mod policy;
 mod run;
 mod tool;
 
@@ -13,6 +14,9 @@ pub enum Command {
     Run(run::Run),
     /// Make one tool call, as a model would
     Tool(tool::Tool),
+    /// Work on a policy
+    #[command(subcommand)]
+    Policy(policy::Command),
 }
 
 impl Command {
@@ -21,6 +25,7 @@ impl Command {
         match self {
             Command::Run(command) => command.run(),
             Command::Tool(command) => command.run(),
+            Command::Policy(command) => command.run(),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! globset's syntax, one file name at a time. Nothing is compiled, and matching a name takes at
 //! most its length times the pattern's.
 
-use std::iter::Peekable;
 use std::str::Chars;
 
 use serde::{Deserialize, Serialize};
@@ -56,9 +55,18 @@ impl Name {
     }
 
     /// Reads up to the next `/`, and takes that too.
-    pub(crate) fn parse(rest: &mut Peekable<Chars>) -> Result<Name, String> {
-        let mut name = Name(Vec::new());
-        while let Some(character) = rest.next() {
+    pub(crate) fn parse(rest: &mut Chars) -> Result<Name, String> {
+        let mut name = Name(Vec::with_capacity(2));
+        loop {
+            let text = rest.as_str();
+            let plain = text
+                .bytes()
+                .take_while(|byte| !b"/*?[\\".contains(byte))
+                .count();
+            let (plain, after) = text.split_at(plain);
+            name.push_text(plain);
+            *rest = after.chars();
+            let Some(character) = rest.next() else { break };
             match character {
                 '/' => break,
                 '*' => name.0.push(Token::Any),
@@ -80,9 +88,13 @@ impl Name {
     }
 
     fn push(&mut self, character: char) {
-        let mut buffer = [0; 4];
-        let bytes = character.encode_utf8(&mut buffer).as_bytes();
+        self.push_text(character.encode_utf8(&mut [0; 4]));
+    }
+
+    fn push_text(&mut self, text: &str) {
+        let bytes = text.as_bytes();
         match self.0.last_mut() {
+            _ if bytes.is_empty() => {}
             Some(Token::Text(text)) => text.extend_from_slice(bytes),
             _ => self.0.push(Token::Text(bytes.to_vec())),
         }
@@ -145,8 +157,8 @@ pub(crate) const BACKSLASH: &str =
     "a backslash escapes the next character; folders are separated by `/`";
 
 /// Reads what follows a `[`.
-fn class(rest: &mut Peekable<Chars>) -> Result<Class, String> {
-    let negated = rest.next_if(|it| matches!(it, '!' | '^')).is_some();
+fn class(rest: &mut Chars) -> Result<Class, String> {
+    let negated = rest.as_str().starts_with(['!', '^']) && rest.next().is_some();
     let mut ascii = 0_u128;
     let mut first = true;
     loop {
@@ -157,7 +169,7 @@ fn class(rest: &mut Peekable<Chars>) -> Result<Class, String> {
             break;
         }
         first = false;
-        if low == '[' && rest.peek() == Some(&':') {
+        if low == '[' && rest.as_str().starts_with(':') {
             ascii |= named_class(rest)?;
             continue;
         }
@@ -184,7 +196,7 @@ fn class(rest: &mut Peekable<Chars>) -> Result<Class, String> {
 }
 
 /// Reads the `:alpha:]` of `[[:alpha:]]`.
-fn named_class(rest: &mut Peekable<Chars>) -> Result<u128, String> {
+fn named_class(rest: &mut Chars) -> Result<u128, String> {
     let name: String = rest.by_ref().take_while(|&it| it != ']').collect();
     let has: fn(&u8) -> bool = match name.as_str() {
         ":alnum:" => u8::is_ascii_alphanumeric,
@@ -214,8 +226,13 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
     // For each open brace: the texts before it, and the branches that have ended.
     let mut open: Vec<(Vec<String>, Vec<String>)> = Vec::new();
     let mut current = vec![String::new()];
-    let mut rest = pattern.chars().peekable();
-    while let Some(character) = rest.next() {
+    let mut rest = pattern;
+    loop {
+        let (piece, after) = rest.split_at(before_brace(rest)?);
+        current.iter_mut().for_each(|text| text.push_str(piece));
+        let mut after = after.chars();
+        let Some(character) = after.next() else { break };
+        rest = after.as_str();
         match (character, open.last_mut()) {
             ('{', _) => open.push((
                 std::mem::replace(&mut current, vec![String::new()]),
@@ -234,21 +251,10 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
                 }
                 current = before
                     .iter()
-                    .flat_map(|head| ended.iter().map(move |tail| format!("{head}{tail}")))
+                    .flat_map(|head| ended.iter().map(move |tail| [head.as_str(), tail].concat()))
                     .collect();
             }
-            _ => {
-                let mut piece = String::from(character);
-                if character == '\\' {
-                    piece.extend(rest.next());
-                } else if character == '[' {
-                    let mut after = rest.clone();
-                    class(&mut after)?;
-                    let length = rest.clone().count() - after.count();
-                    piece.extend(rest.by_ref().take(length));
-                }
-                current.iter_mut().for_each(|text| text.push_str(&piece));
-            }
+            _ => current.iter_mut().for_each(|text| text.push(character)),
         }
         if open.last().is_some_and(|(_, ended)| ended.len() > most) {
             return Err(too_many());
@@ -258,4 +264,18 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
         return Err("a `{` is not closed; write `\\{` for the character itself".to_owned());
     }
     Ok(current)
+}
+
+/// The length of what comes before the first `{`, `,` or `}` that is neither escaped nor in a class.
+fn before_brace(pattern: &str) -> Result<usize, String> {
+    let mut rest = pattern.chars();
+    loop {
+        let length = pattern.len() - rest.as_str().len();
+        match rest.next() {
+            None | Some('{' | ',' | '}') => return Ok(length),
+            Some('\\') => drop(rest.next()),
+            Some('[') => drop(class(&mut rest)?),
+            Some(_) => {}
+        }
+    }
 }

@@ -169,10 +169,11 @@ fn parse(text: &str, verdict: Verdict, places: &Places) -> Result<(Tool, Scope),
     let Some(scope) = scope.map(trim_unescaped) else {
         return Ok((tool, Scope::Bare));
     };
-    let is_list = scope.split(')').skip(1).any(|after| {
-        let next = after.trim_start_matches([',', ' ']).split_once('(');
-        next.is_some_and(|(name, _)| Tool::from_name(name).is_some())
-    });
+    let is_list = scope.as_bytes().contains(&b')')
+        && scope.split(')').skip(1).any(|after| {
+            let next = after.trim_start_matches([',', ' ']).split_once('(');
+            next.is_some_and(|(name, _)| Tool::from_name(name).is_some())
+        });
     let scope = match tool {
         _ if is_list && !scope.contains(['"', '\'']) => {
             return Err("it holds several rules; give each rule its own quotes".to_owned());

@@ -48,7 +48,8 @@ impl PathPattern {
         places: &Places,
     ) -> Result<Vec<PathPattern>, String> {
         check_spelling(text)?;
-        let text = String::from_utf8_lossy(&composed(text.as_bytes())).into_owned();
+        let text = composed(text.as_bytes());
+        let text = String::from_utf8_lossy(&text);
         let mut patterns = Vec::new();
         for text in glob::alternatives(&text)? {
             let Some(pattern) = PathPattern::parse_one(&text, verdict, places)? else {
@@ -152,8 +153,8 @@ impl PathPattern {
             segments.push(Segment::Deep);
             (Anchor::Anywhere, text)
         };
-        let mut rest = rest.chars().peekable();
-        while rest.peek().is_some() {
+        let mut rest = rest.chars();
+        while !rest.as_str().is_empty() {
             let name = Name::parse(&mut rest)?;
             match (name.0.as_slice(), name.as_literal()) {
                 ([], _) | (_, Some(b".")) => {}

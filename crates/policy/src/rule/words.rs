@@ -11,6 +11,13 @@ pub(crate) const STAR: u8 = 0;
 
 /// Splits as a shell would, with no expansion. An unescaped `*` becomes `star`, in quotes too.
 pub(crate) fn split(text: &str, star: u8) -> Result<Vec<Vec<u8>>, String> {
+    // Nearly every rule is like this, and every run reads them all.
+    if text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b' ' | b'-'..=b'/'))
+    {
+        return Ok(text.split_ascii_whitespace().map(Vec::from).collect());
+    }
     if text.contains('\0') {
         return Err("it holds a NUL, which no command can".to_owned());
     }

@@ -123,6 +123,10 @@ pub(crate) fn find(name: &[u8]) -> Option<&'static Builtin> {
     )
 }
 
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    ALL.iter().map(|builtin| builtin.0)
+}
+
 /// What serves this command, unless it must go to the gate: a script file needs a rule.
 pub(crate) fn serving(argv: &[Vec<u8>]) -> Option<&'static Builtin> {
     find(argv.first()?).filter(|_| bash::script_operand(argv).is_none())

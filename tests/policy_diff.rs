@@ -1,0 +1,82 @@
+//! `pinfold policy diff`.
+
+use serde_json::json;
+
+use crate::world::{CANNOT_START, REFUSED, Ran, World};
+
+fn diff(world: &World, old: &str, new: &str, flags: &[&str]) -> Ran {
+    world.write("old.toml", format!("[permissions]\n{old}"));
+    world.write("new.toml", format!("[permissions]\n{new}"));
+    world.pinfold(&[&["policy", "diff", "old.toml", "new.toml"], flags].concat())
+}
+
+#[test]
+fn a_narrower_policy_passes() {
+    let ran = diff(
+        &World::new(),
+        "allow = ['Bash(git:*)']",
+        "allow = ['Bash(git log *)']",
+        &[],
+    );
+    assert_eq!(ran.ok(), "new.toml grants nothing that old.toml does not\n");
+}
+
+#[test]
+fn a_witness_really_runs_under_the_new_policy_alone() {
+    let world = World::new();
+    let old = "allow = ['Bash(ls:*)']\ndeny = ['Bash(pwd:*)']";
+    let ran = diff(&world, old, "allow = ['Bash(ls:*)']", &["--json"]);
+    assert_eq!((ran.status, &ran.json()["widens"]), (1, &json!(true)));
+    assert_eq!(ran.json()["witnesses"], json!(["Bash(pwd)"]));
+    assert_eq!(
+        ran.json()["widenings"][0]["old"],
+        json!({"decision": "deny", "rule": "Bash(pwd:*)", "source": "old.toml:3"})
+    );
+    let status = |policy| world.pinfold(&["run", "--policy", policy, "pwd"]).status;
+    assert_eq!((status("old.toml"), status("new.toml")), (REFUSED, 0));
+}
+
+#[test]
+fn text_and_markdown_show_both_sides() {
+    let world = World::new();
+    let new = "allow = ['Read(./a|`b)']\n[limits]\ntimeout = '5m'";
+    assert_eq!(
+        diff(&world, "", new, &[]).out,
+        "new.toml grants more than old.toml, in 2 ways\n\n  Read(a|`b)\n    was: deny, since no rule matches\n    \
+         now: allow, by Read(./a|`b) at new.toml:2\n\n  limits.timeout\n    was: 2m\n    now: 5m\n"
+    );
+    let markdown = diff(&world, "", new, &["--format", "markdown"]).out;
+    assert!(markdown.contains("\n| `` Read(a\\|`b) `` | deny, since no rule matches | allow, by `` Read(./a\\|`b) `` at `new.toml:2` |\n"), "{markdown}");
+}
+
+#[test]
+fn a_ceiling_or_an_agent_can_hide_a_widening() {
+    let world = World::new();
+    let (old, new) = ("allow = ['Read']", "allow = ['Edit']");
+    assert_eq!(diff(&world, old, new, &[]).status, 1);
+    assert_eq!(
+        diff(&world, old, new, &["--ceiling", "builtin:read-only"]).status,
+        0
+    );
+    assert_eq!(diff(&world, old, new, &["--as", "explore"]).status, 0);
+}
+
+#[test]
+fn undecided_and_unreadable_both_fail() {
+    let world = World::new();
+    let tail = "?".repeat(24);
+    let old = format!("allow = ['Read(./*a{tail})', 'Read(./*[!a]{tail})']");
+    let ran = diff(
+        &world,
+        &old,
+        &format!("allow = ['Read(./*?{tail})']"),
+        &["--json"],
+    );
+    assert_eq!((ran.status, &ran.json()["widens"]), (1, &json!(null)));
+    let ran = diff(&world, "", "alow = []", &[]);
+    assert!(
+        ran.status == CANNOT_START && ran.err.contains("new.toml:2"),
+        "{}",
+        ran.err
+    );
+}
