@@ -1,6 +1,7 @@
 //! Random sequences of every import, with arguments both plausible and wild. Nothing may panic, hang or escape.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use fastrand::Rng;
 use pinfold_gate::Halt;
@@ -154,6 +155,13 @@ fn nothing_escapes() {
         let before = state();
 
         let outcome = stage.run(&generate(&mut Rng::with_seed(seed)));
+        // The guest may change the modes of the folders that it can edit.
+        for folder in [".", "sub", "sub/new", "new"].map(|name| stage.scene.path(name)) {
+            let folder = folder.components().as_path();
+            if fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir()) {
+                fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).unwrap();
+            }
+        }
         let printed = stage.out.take() + &stage.err.take();
         assert!(
             matches!(outcome, Ok(0) | Err(Halt::Limit(_))),
