@@ -8,6 +8,7 @@
     reason = "tests work from outside the sandbox, and stop at the first surprise"
 )]
 
+mod agents;
 mod policy_diff;
 mod programs;
 mod run;

@@ -1,8 +1,10 @@
 //! The subcommands, one to a file.
 
+mod agent;
 mod policy;
 mod run;
 mod tool;
+mod workflow;
 
 use clap::Subcommand;
 
@@ -17,6 +19,10 @@ pub enum Command {
     /// Work on a policy
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Give a model a task, or talk to it, with the tools and subagents that the policy allows
+    Agent(agent::Agent),
+    /// Run many subagents from a file of steps
+    Workflow(workflow::Workflow),
 }
 
 impl Command {
@@ -26,6 +32,8 @@ impl Command {
             Command::Run(command) => command.run(),
             Command::Tool(command) => command.run(),
             Command::Policy(command) => command.run(),
+            Command::Agent(command) => command.run(),
+            Command::Workflow(command) => command.run(),
         }
     }
 }

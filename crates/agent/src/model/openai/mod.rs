@@ -1,0 +1,6 @@
+//! OpenAI-compatible chat completions.
+
+mod assembly;
+pub(super) mod request;
+
+pub(super) use assembly::Assembly;
