@@ -12,6 +12,7 @@ mod agents;
 mod policy_diff;
 mod programs;
 mod run;
+mod search;
 mod tools;
 mod web_fetch;
 mod world;

@@ -132,6 +132,8 @@ fn shows_paths(flags: &Flags) -> bool {
 
 fn colors(flags: &Flags) -> Result<ColorSpecs> {
     let mut specs = grep_printer::default_color_specs();
+    // The crate colours paths only where it knows the system.
+    specs.extend("path:fg:magenta".parse());
     for (key, spec) in flags.all(&["colors"]) {
         specs.push(lossy(spec).parse().map_err(|error| bad_value(key, error))?);
     }
