@@ -59,6 +59,9 @@ impl PolicyFlags {
 pub struct SharedFlags {
     #[command(flatten)]
     pub policy: PolicyFlags,
+    /// Add the audit log to this file [default: a new one in ~/.local/state/pinfold/logs]
+    #[arg(long, value_name = "FILE")]
+    pub audit: Option<PathBuf>,
     /// Exit with 126 if anything at all was refused
     #[arg(long)]
     pub fail_on_denial: bool,
@@ -71,6 +74,9 @@ impl SharedFlags {
         if let Some(terminal) = Terminal::find() {
             builder = builder.asker(terminal);
         }
+        if let Some(file) = &self.audit {
+            builder = builder.audit(file);
+        }
         let engine = configure(builder).build()?;
         match &self.policy.agent {
             Some(agent) => Ok(engine.as_agent(agent)?),
@@ -80,6 +86,9 @@ impl SharedFlags {
 
     /// Ends the run, and gives the exit status for one that would otherwise have `status`.
     pub fn finish(&self, engine: Engine, status: u8) -> u8 {
+        if let Err(error) = engine.close() {
+            return Failure::from(error).report(REFUSED);
+        }
         if self.fail_on_denial && engine.denial_count() > 0 {
             REFUSED
         } else {

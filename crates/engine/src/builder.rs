@@ -1,12 +1,17 @@
 //! Sets up a run.
 
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pinfold_gate::Scratch;
 use pinfold_policy::Policy;
 
 use crate::dispatch::Dispatcher;
-use crate::engine::Run;
+use crate::records::audit::{Log, Place};
+use crate::records::journal::Recorder;
+use crate::records::new_run_id;
+use crate::run::Run;
 use crate::{Asker, Engine, Error};
 
 /// Takes Pinfold's own messages, one line at a time.
@@ -19,6 +24,7 @@ pub struct Builder {
     asker: Option<Arc<dyn Asker>>,
     on_notice: Option<NoticeHandler>,
     saves_long_output: bool,
+    audit: Option<PathBuf>,
 }
 
 impl Builder {
@@ -28,6 +34,7 @@ impl Builder {
             asker: None,
             on_notice: None,
             saves_long_output: true,
+            audit: None,
         }
     }
 
@@ -49,6 +56,12 @@ impl Builder {
         self
     }
 
+    /// Adds the run's audit log to this file, in place of a new one in the user's state folder.
+    pub fn audit(mut self, file: impl Into<PathBuf>) -> Builder {
+        self.audit = Some(file.into());
+        self
+    }
+
     /// Starts the run, and gives its main agent.
     pub fn build(self) -> Result<Engine, Error> {
         let scratch = Scratch::new();
@@ -56,9 +69,29 @@ impl Builder {
         let own_paths = [
             std::env::current_exe().ok(),
             Some(scratch.shelf().to_owned()),
+            self.audit.clone(),
         ];
         let policy = self.policy.protecting(own_paths.into_iter().flatten());
+        let id = new_run_id();
+        let place = Place::open(self.audit.as_deref(), &policy, &id).map_err(Error::Audit)?;
+        if let Some(handler) = self
+            .on_notice
+            .as_ref()
+            .filter(|_| place.path.starts_with(scratch.shelf()))
+        {
+            let shelf = scratch.shelf().display();
+            handler(&format!(
+                "there is no home folder to write to, so the audit log and undo journal go in {shelf}/state"
+            ));
+        }
         let run = Run {
+            log: Log::start(place, self.audit.is_none(), &id, &policy).map_err(Error::Audit)?,
+            journal: Recorder::new(&policy, &id),
+            id,
+            unlogged_values: unlogged_values(&policy),
+            calls_begun: Default::default(),
+            calls_ended: Default::default(),
+            is_closing: Default::default(),
             dispatcher: Arc::new(Dispatcher::new(&policy)),
             asker: self.asker,
             on_notice: self.on_notice,
@@ -71,4 +104,29 @@ impl Builder {
         };
         Engine::start(Arc::new(run), policy, scratch, "main", None)
     }
+}
+
+/// Shorter values, such as `1` or `true`, are no secrets, and turn up in commands by chance.
+const SHORTEST_SECRET: usize = 6;
+
+fn unlogged_values(policy: &Policy) -> Vec<(Vec<u8>, String)> {
+    let passed = policy
+        .env()
+        .pass
+        .iter()
+        .filter_map(|name| Some((name, std::env::var_os(name)?.into_vec())));
+    let set = policy
+        .env()
+        .set
+        .iter()
+        .map(|(name, value)| (name, value.clone().into_bytes()));
+    let long = passed
+        .chain(set)
+        .filter(|(_, value)| value.len() >= SHORTEST_SECRET);
+    let mut values: Vec<_> = long
+        .map(|(name, value)| (value, format!("${name}")))
+        .collect();
+    // One value may hold another.
+    values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+    values
 }

@@ -55,7 +55,10 @@ impl OpenCall {
 
     pub(crate) fn begin(self, tool: &'static str, timeout: Option<Duration>) -> RunningCall {
         let (agent, limits) = (&self.engine.0, self.engine.policy().limits());
-        let cancellers = self.abandoned.into_iter().chain([self.control.cancelled]);
+        let cancellers = self
+            .abandoned
+            .into_iter()
+            .chain([self.control.cancelled, agent.run.is_closing.clone()]);
         let budget = Budget::cancellable(
             limits,
             timeout.unwrap_or(limits.timeout),
@@ -193,12 +196,23 @@ impl RunningCall {
         body: impl FnOnce(usize) -> String,
     ) -> ToolResult {
         let limit = self.output_limit();
-        let (denials, messages) = self.observer.end(status);
-        let mut trailer: Vec<_> = messages.iter().map(|it| format!("pinfold: {it}")).collect();
+        let said = self.observer.end(status);
+        let (status, stopped) = match said.is_unlogged {
+            true => (Halt::Refused.status(), Some(Halt::Refused)),
+            false => (status, stopped),
+        };
+        let mut trailer: Vec<_> = said
+            .messages
+            .iter()
+            .map(|it| format!("pinfold: {it}"))
+            .collect();
         trailer.extend((!last_line.is_empty()).then(|| last_line.to_owned()));
         let trailer = trailer.join("\n");
         let share = trailer.chars().count().min(limit / 2);
         let mut content = body(limit.saturating_sub(share + usize::from(share > 0)));
+        if said.is_unlogged {
+            content.clear();
+        }
         if !trailer.is_empty() && !content.is_empty() && !content.ends_with('\n') {
             content.push('\n');
         }
@@ -210,7 +224,7 @@ impl RunningCall {
             content,
             is_error: status != 0,
             exit_code: status,
-            denials,
+            denials: said.denials,
             stopped: stopped.map(Halt::status),
         }
     }

@@ -1,6 +1,5 @@
 //! One agent of one run.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -10,27 +9,11 @@ use pinfold_gate::{Gate, Scratch};
 use pinfold_policy::{Call, Policy};
 use serde_json::Value;
 
-use crate::builder::NoticeHandler;
 use crate::call::{Failure, OpenCall};
-use crate::dispatch::Dispatcher;
-use crate::pool::Pool;
+use crate::records::audit::Event;
+use crate::run::Run;
 use crate::script::base_environment;
-use crate::{Asker, Builder, Control, Error, ToolResult, ToolSpec, tools, truncate};
-
-/// What all the agents of a run share.
-pub(crate) struct Run {
-    pub(crate) dispatcher: Arc<Dispatcher>,
-    pub(crate) asker: Option<Arc<dyn Asker>>,
-    pub(crate) on_notice: Option<NoticeHandler>,
-    pub(crate) saves_long_output: bool,
-    /// What a person has allowed for the whole run.
-    pub(crate) standing_answers: Mutex<HashSet<String>>,
-    pub(crate) denials: AtomicU64,
-    pub(crate) agents: AtomicU64,
-    /// Held from reading a file to replacing it, so that edits made at once all count.
-    pub(crate) editing: Mutex<()>,
-    pub(crate) pool: Pool,
-}
+use crate::{Builder, Control, Error, ToolResult, ToolSpec, tools, truncate};
 
 pub(crate) struct Agent {
     pub(crate) run: Arc<Run>,
@@ -38,7 +21,6 @@ pub(crate) struct Agent {
     pub(crate) name: String,
     /// Counted from 0 within the run.
     pub(crate) number: u64,
-    pub(crate) parent: Option<u64>,
     pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
     pub(crate) cwd: Mutex<PathBuf>,
     pub(crate) saved_outputs: AtomicU64,
@@ -69,12 +51,21 @@ impl Engine {
             path: workspace.clone(),
             source,
         })?;
+        let number = run.agents.fetch_add(1, Relaxed);
+        if let Some(parent_id) = parent {
+            let agent = name.to_owned();
+            (run.log.queue(Event::Agent {
+                agent,
+                agent_id: number,
+                parent_id,
+            }))
+            .map_err(Error::Audit)?;
+        }
         Ok(Engine(Arc::new(Agent {
-            number: run.agents.fetch_add(1, Relaxed),
+            number,
             run,
             gate,
             name: name.to_owned(),
-            parent,
             environment,
             cwd: Mutex::new(workspace),
             saved_outputs: AtomicU64::new(0),
@@ -159,6 +150,23 @@ impl Engine {
         self.0.run.denials.load(Relaxed)
     }
 
+    /// The run's id, which `pinfold log`, `changes` and `undo` take.
+    pub fn run_id(&self) -> &str {
+        &self.0.run.id
+    }
+
+    /// The run's audit log.
+    pub fn audit_path(&self) -> PathBuf {
+        self.0.run.log.path()
+    }
+
+    /// Ends the run for all its agents: cancels their calls, waits briefly for those, and closes the audit log.
+    ///
+    /// Dropping the last agent does the same, but cannot report a failure.
+    pub fn close(&self) -> Result<(), Error> {
+        self.0.run.close().map_err(Error::Audit)
+    }
+
     async fn offload<T: Send + 'static>(
         &self,
         control: &Control,
@@ -181,7 +189,6 @@ impl fmt::Debug for Engine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         (formatter.debug_struct("Engine"))
             .field("agent", &self.0.name)
-            .field("parent", &self.0.parent)
             .finish_non_exhaustive()
     }
 }

@@ -18,6 +18,9 @@ pub enum Error {
         /// What the system said.
         source: io::Error,
     },
+    /// The audit log cannot be written, and nothing runs unlogged.
+    #[error("cannot write the audit log: {}", plainly(.0))]
+    Audit(io::Error),
 }
 
 /// An error's text without Rust's `(os error 2)`.

@@ -26,7 +26,10 @@ mod error;
 mod native;
 mod observer;
 mod pool;
+#[doc(hidden)]
+pub mod records;
 mod result;
+mod run;
 mod script;
 mod search;
 mod surroundings;

@@ -4,12 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use pinfold_gate::{Budget, Change, Decided, Observer};
+use bstr::ByteSlice;
+use pinfold_gate::{Budget, Change, Decided, Halt, Observer};
 use pinfold_policy::{Call, Decision, Policy, Verdict, printable};
 
 use crate::engine::lock;
-use crate::{Answer, Asker, Denial, Engine, Question};
+use crate::error::plainly;
+use crate::records::audit::Event;
+use crate::{Answer, Asker, Denial, Engine, Question, truncate};
 
 /// A script can be refused without end, so only this many messages of one call are shown.
 const MAX_MESSAGES: usize = 1000;
@@ -17,8 +21,14 @@ const MAX_MESSAGES: usize = 1000;
 /// A refused command can be megabytes long.
 const MAX_MESSAGE_CHARS: usize = 2000;
 
+const MAX_LOGGED_CHARS: usize = 16_000;
+
 pub(crate) struct CallObserver {
     engine: Engine,
+    tool: &'static str,
+    /// Counted from 1 within the run.
+    number: u64,
+    started: Duration,
     asker: Option<Arc<dyn Asker>>,
     budget: Arc<Budget>,
     /// Held while a person is asked, so that one call puts one question at a time.
@@ -27,22 +37,28 @@ pub(crate) struct CallObserver {
 }
 
 #[derive(Default)]
-struct Said {
-    denials: Vec<Denial>,
+pub(crate) struct Said {
+    pub(crate) denials: Vec<Denial>,
+    pub(crate) messages: Vec<String>,
+    /// The audit log lacks some of the call, so its result must not be shown.
+    pub(crate) is_unlogged: bool,
     refused: HashSet<String>,
-    messages: Vec<String>,
     unshown_refusals: u64,
 }
 
 impl CallObserver {
     pub(crate) fn begin(
         engine: &Engine,
-        _tool: &'static str,
+        tool: &'static str,
         asker: Option<Arc<dyn Asker>>,
         budget: &Arc<Budget>,
     ) -> CallObserver {
+        let run = &engine.0.run;
         CallObserver {
             engine: engine.clone(),
+            tool,
+            number: run.calls_begun.fetch_add(1, Relaxed) + 1,
+            started: run.log.elapsed(),
             asker,
             budget: Arc::clone(budget),
             answers: Mutex::default(),
@@ -54,14 +70,78 @@ impl CallObserver {
         !lock(&self.said).denials.is_empty()
     }
 
-    /// Ends the call, and gives its denials and messages.
-    pub(crate) fn end(&self, _status: u8) -> (Vec<Denial>, Vec<String>) {
-        let unshown = std::mem::take(&mut lock(&self.said).unshown_refusals);
+    /// Ends the call, and gives what is to be said of it.
+    pub(crate) fn end(&self, status: u8) -> Said {
+        let (agent, run) = (&self.engine.0, &self.engine.0.run);
+        let unshown = lock(&self.said).unshown_refusals;
         if unshown > 0 {
             self.notice(&format!("... ({unshown} more refusals)"));
         }
-        let said = std::mem::take(&mut *lock(&self.said));
-        (said.denials, said.messages)
+        if let Err(error) = run.journal.end_call(self.number) {
+            self.notice(&format!(
+                "cannot finish the undo journal: {}",
+                plainly(&error)
+            ));
+        }
+        let logged = run.log.write(Event::Tool {
+            agent: agent.name.as_str().into(),
+            agent_id: agent.number,
+            tool_call: self.number,
+            tool: self.tool.into(),
+            status,
+            started_ms: self.started.as_millis() as u64,
+            duration_ms: (run.log.elapsed() - self.started).as_millis() as u64,
+        });
+        if let Err(error) = logged {
+            self.fail_to_log(&error);
+        }
+        run.calls_ended.fetch_add(1, Relaxed);
+        std::mem::take(&mut *lock(&self.said))
+    }
+
+    fn log(&self, decided: &Decided) -> io::Result<()> {
+        let (log, rule) = (&self.engine.0.run.log, decided.decision.rule());
+        let call = match &decided.call {
+            Call::Command(argv) => {
+                let redacted = Call::Command(argv.iter().map(|word| self.redact(word)).collect());
+                truncate::line(&self.policy().describe(&redacted), MAX_LOGGED_CHARS)
+            }
+            other => self.policy().describe(other),
+        };
+        let event = Event::Decision {
+            agent: self.engine.agent().into(),
+            tool_call: self.number,
+            call: call.into(),
+            decision: if decided.allowed { "allow" } else { "deny" }.into(),
+            rule: rule.map(|rule| rule.text().into()),
+            source: rule.map(|rule| rule.source().into()),
+            tier: decided.tier.name().into(),
+            asked: decided.decision.verdict == Verdict::Ask,
+            probe: decided.probe,
+        };
+        // A search reads files by the thousand. All that can have an effect is in the log before it does.
+        match decided.probe || (decided.allowed && matches!(decided.call, Call::Read(_))) {
+            true => log.queue(event),
+            false => log.write(event),
+        }
+    }
+
+    fn redact(&self, word: &[u8]) -> Vec<u8> {
+        let values = self.engine.0.run.unlogged_values.iter();
+        values.fold(word.to_vec(), |word, (value, name)| {
+            word.replace(value, name)
+        })
+    }
+
+    fn fail_to_log(&self, error: &io::Error) {
+        self.budget.halt(Halt::Refused);
+        if !std::mem::replace(&mut lock(&self.said).is_unlogged, true) {
+            self.engine.0.run.denials.fetch_add(1, Relaxed);
+            self.notice(&format!(
+                "refused: cannot write the audit log: {}",
+                plainly(error)
+            ));
+        }
     }
 
     fn policy(&self) -> &Policy {
@@ -70,7 +150,7 @@ impl CallObserver {
 
     fn deny(&self, decided: &Decided) {
         let call = self.policy().describe(&decided.call);
-        let call = crate::truncate::line(&call, MAX_MESSAGE_CHARS);
+        let call = truncate::line(&call, MAX_MESSAGE_CHARS);
         let mut said = lock(&self.said);
         if said.refused.contains(&call) {
             return;
@@ -89,10 +169,7 @@ impl CallObserver {
         });
         drop(said);
         let refusal = self.policy().refusal(&decided.call, &decided.decision);
-        self.notice(&match (decided.decision.verdict, &self.asker) {
-            (Verdict::Ask, None) => format!("{refusal} (there is nobody to ask)"),
-            _ => refusal,
-        });
+        self.notice(&refusal);
     }
 }
 
@@ -101,7 +178,8 @@ impl Observer for CallObserver {
         if !decided.allowed && !decided.probe {
             self.deny(decided);
         }
-        Ok(())
+        self.log(decided)
+            .inspect_err(|error| self.fail_to_log(error))
     }
 
     fn ask(&self, call: &Call, decision: &Decision) -> bool {
@@ -150,12 +228,24 @@ impl Observer for CallObserver {
         allowed
     }
 
-    fn changing(&self, _change: &Change) -> io::Result<()> {
-        Ok(())
+    fn changing(&self, change: &Change) -> io::Result<()> {
+        let agent = &self.engine.0;
+        let kept = agent
+            .run
+            .journal
+            .changing(self.number, change, agent.gate.scratch().shelf());
+        kept.inspect_err(|error| {
+            let (Change::Entry(path) | Change::Move { from: path, .. }) = change;
+            let edit = self.policy().describe(&Call::Edit(path.clone()));
+            self.notice(&format!(
+                "refused {edit}: cannot keep it in the undo journal: {}",
+                plainly(error)
+            ));
+        })
     }
 
     fn notice(&self, text: &str) {
-        let text = crate::truncate::line(text, MAX_MESSAGE_CHARS);
+        let text = truncate::line(text, MAX_MESSAGE_CHARS);
         let text = match text.contains(char::is_control) {
             true => printable(text.as_bytes()),
             false => text,

@@ -70,8 +70,15 @@ impl Engine {
             Err(_) => Err(Halt::Refused),
         };
         let status = outcome.unwrap_or_else(Halt::status);
-        let (denials, _) = call.observer.end(status);
-        Finished { status, denials }
+        let said = call.observer.end(status);
+        Finished {
+            status: if said.is_unlogged {
+                Halt::Refused.status()
+            } else {
+                status
+            },
+            denials: said.denials,
+        }
     }
 }
 

@@ -103,7 +103,7 @@ impl Scratch {
     }
 
     /// Opens the shelf, making it if need be, and only if it is this user's alone.
-    pub(crate) fn open_shelf(&self) -> io::Result<File> {
+    pub fn open_shelf(&self) -> io::Result<File> {
         let shelf = match self.open_existing_shelf() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 make_private(&self.shelf).and_then(|()| self.open_existing_shelf())
@@ -115,6 +115,11 @@ impl Scratch {
             let text = format!("cannot use {shelf}: {error}; set TMPDIR to a folder of your own");
             io::Error::new(error.kind(), text)
         })
+    }
+
+    /// Whether the shelf is there, and is this user's alone.
+    pub fn has_shelf(&self) -> bool {
+        self.open_existing_shelf().is_ok()
     }
 
     fn open_existing_shelf(&self) -> io::Result<File> {

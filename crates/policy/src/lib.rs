@@ -38,6 +38,6 @@ pub use policy::Policy;
 pub use presets::presets;
 pub use rule::Rule;
 pub use select::Selection;
-pub use settings::{Env, Limits, Native, Program};
+pub use settings::{Env, Limits, Native, Program, Undo};
 pub use text::printable;
 pub use trust::Trust;

@@ -73,6 +73,7 @@ impl Policy {
             loopback: false,
             path: Vec::new(),
         };
+        let mut undo = crate::Undo::default();
         let mut programs = BTreeMap::new();
         let mut agents = Vec::from(Agent::built_in(places)?);
         let mut in_use = Vec::new();
@@ -86,6 +87,11 @@ impl Policy {
             native.enabled = document.native_enabled.unwrap_or(native.enabled);
             native.loopback = document.native_loopback.unwrap_or(native.loopback);
             join(&mut native.path, &document.native_path);
+            document
+                .undo_skip
+                .iter()
+                .for_each(|entry| undo.amend_skip(entry));
+            undo.max_size = document.undo_max_size.unwrap_or(undo.max_size);
             programs.extend(document.programs);
             for agent in document.agents {
                 agents.retain(|earlier| !earlier.name.eq_ignore_ascii_case(&agent.name));
@@ -110,6 +116,7 @@ impl Policy {
                 stated,
                 env: set.env.clone(),
                 native,
+                undo,
                 programs,
             },
             layers: vec![Arc::new(set)],
@@ -191,6 +198,11 @@ impl Policy {
     /// `[native]`.
     pub fn native(&self) -> &Native {
         &self.0.settings.native
+    }
+
+    /// `[undo]`.
+    pub fn undo(&self) -> &crate::Undo {
+        &self.0.settings.undo
     }
 
     /// The `[programs]` entry with this name.

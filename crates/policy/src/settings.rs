@@ -59,6 +59,46 @@ pub struct Native {
     pub path: Vec<PathBuf>,
 }
 
+/// `[undo]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Undo {
+    /// Names of folders, at any depth, whose contents the journal leaves out.
+    pub skip: Vec<String>,
+    /// Bytes of old contents that one run's journal keeps.
+    pub max_size: u64,
+}
+
+impl Default for Undo {
+    fn default() -> Undo {
+        let skip = [
+            "target",
+            "node_modules",
+            "__pycache__",
+            ".venv",
+            ".pytest_cache",
+            ".mypy_cache",
+            ".ruff_cache",
+            ".tox",
+            ".gradle",
+        ];
+        Undo {
+            skip: skip.map(str::to_owned).into(),
+            max_size: 512 << 20,
+        }
+    }
+}
+
+impl Undo {
+    /// Adds a name, or with `!` before it, takes it out.
+    pub(crate) fn amend_skip(&mut self, entry: &str) {
+        match entry.strip_prefix('!') {
+            Some(kept) => self.skip.retain(|name| name != kept),
+            None => join(&mut self.skip, &[entry.to_owned()]),
+        }
+    }
+}
+
 /// A `[programs.NAME]` entry: a WASI module or component, as a shell command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Program {
@@ -143,6 +183,7 @@ pub(crate) struct Settings {
     pub(crate) stated: StatedLimits,
     pub(crate) env: Env,
     pub(crate) native: Native,
+    pub(crate) undo: Undo,
     pub(crate) programs: BTreeMap<String, Program>,
 }
 

@@ -27,6 +27,11 @@ use crate::call::{Failure, OpenCall, RunningCall};
 pub(crate) fn call(open: OpenCall, name: &str, input: &Value) -> ToolResult {
     let known = Tool::from_name(name).and_then(|tool| Some((tool, spec::fields(tool)?)));
     let Some((tool, fields)) = known else {
+        if let Some(tool) = Tool::from_name(name).filter(|&it| !open.engine.policy().offers(it)) {
+            let call = open.begin(tool.name(), None);
+            let refusal = require_offered(&call, tool).map(|()| String::new());
+            return call.end(refusal);
+        }
         let names: Vec<_> = open
             .engine
             .tools()

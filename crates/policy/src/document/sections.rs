@@ -17,6 +17,7 @@ const TOP: &[&str] = &[
     "limits",
     "env",
     "native",
+    "undo",
     "programs",
     "agents",
     "test",
@@ -36,6 +37,7 @@ const LIMITS: &[&str] = &[
 ];
 const ENV: &[&str] = &["pass", "set", "settable"];
 const NATIVE: &[&str] = &["enabled", "loopback", "path"];
+const UNDO: &[&str] = &["skip", "max_size"];
 const PROGRAM: &[&str] = &["wasm", "sha256"];
 const AGENT: &[&str] = &[
     "description",
@@ -49,12 +51,13 @@ const AGENT: &[&str] = &[
 const TEST: &[&str] = &["call", "run", "files", "as", "expect"];
 
 /// Each table's header, with its keys.
-pub(crate) const TABLES: [(&str, &[&str]); 8] = [
+pub(crate) const TABLES: [(&str, &[&str]); 9] = [
     ("", TOP),
     ("[permissions]", PERMISSIONS),
     ("[limits]", LIMITS),
     ("[env]", ENV),
     ("[native]", NATIVE),
+    ("[undo]", UNDO),
     ("[programs.NAME]", PROGRAM),
     ("[agents.NAME]", AGENT),
     ("[[test]]", TEST),
@@ -94,6 +97,7 @@ pub(super) fn read(document: &mut Document, text: &str, places: &Places) -> Resu
             }
             "env" => env(document, &value, places)?,
             "native" => native(document, &value, places)?,
+            "undo" => undo(document, &value)?,
             "programs" => {
                 for entry in value.entries()? {
                     document.programs.insert(
@@ -251,14 +255,14 @@ fn limit(field: &Value) -> Result<u64, Error> {
                     "a time with its unit, such as \"120s\" or \"10m\", of at most a year",
                 )
             }),
-        "memory" | "written" => text
+        "memory" | "written" | "max_size" => text
             .and_then(|text| {
                 text.parse::<bytesize::ByteSize>()
                     .ok()
                     .map(|size| size.as_u64())
             })
             .or(field.as_number())
-            .filter(|&size| (size > 0 || field.key == "written") && size <= 1 << 60)
+            .filter(|&size| (size > 0 || field.key != "memory") && size <= 1 << 60)
             .ok_or_else(|| field.expected("a size such as \"512MiB\" or \"4GiB\"")),
         "agent_depth" => field.number(0, 64),
         "tokens" => field.number(1, 1 << 60),
@@ -342,6 +346,23 @@ fn native(document: &mut Document, table: &Value, places: &Places) -> Result<(),
                     );
                 }
             }
+        }
+    }
+    Ok(())
+}
+
+fn undo(document: &mut Document, table: &Value) -> Result<(), Error> {
+    for field in table.fields(UNDO)? {
+        if field.key == "max_size" {
+            document.undo_max_size = Some(limit(&field)?);
+            continue;
+        }
+        for item in field.list()? {
+            let name = item.text()?.trim().trim_end_matches('/');
+            if name.is_empty() || name.contains(['/', '\\', '*']) {
+                return Err(item.expected("names of folders, such as \"dist\" or \"!target\""));
+            }
+            document.undo_skip.push(name.to_owned());
         }
     }
     Ok(())

@@ -1,0 +1,126 @@
+//! Looks at the workspace, following no link: a run may have planted one anywhere.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use pinfold_gate::{Kind, Metadata, open_exact};
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+use sha2::{Digest, Sha256};
+
+use super::format::{Name, Shape};
+use crate::records::hex;
+
+#[cfg(target_os = "linux")]
+const SEARCH: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
+#[cfg(not(target_os = "linux"))]
+const SEARCH: OFlags = OFlags::DIRECTORY;
+
+/// The folder that holds an absolute path, and its name there.
+pub(super) fn parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
+    let (folder, name) = path
+        .parent()
+        .zip(path.file_name())
+        .unwrap_or((path, OsStr::new(".")));
+    Ok((open_exact(folder, SEARCH, Mode::empty())?, name))
+}
+
+/// `None` if nothing is there, also because something above it is a file or a link.
+pub(super) fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
+    let stat = |(folder, name)| Ok(rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?);
+    match parent(path).and_then(stat) {
+        Ok(stat) => Ok(Some(stat.into())),
+        Err(error) => match Errno::from_io_error(&error) {
+            Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => Ok(None),
+            _ => Err(error),
+        },
+    }
+}
+
+pub(super) fn open(path: &Path) -> io::Result<File> {
+    open_exact(path, OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty()).map(File::from)
+}
+
+pub(super) fn shape(path: &Path, found: Option<&Metadata>) -> io::Result<Shape> {
+    let Some(found) = found else {
+        return Ok(Shape::Absent);
+    };
+    Ok(match found.kind() {
+        Kind::File => {
+            let hashed = open(path).and_then(|file| copy(file, found.size, &mut io::sink()));
+            hashed.map_or_else(
+                |_| unread_file(found),
+                |identity| file_shape(found, identity),
+            )
+        }
+        Kind::Directory => Shape::Directory {
+            mode: found.permissions(),
+        },
+        Kind::Symlink => {
+            let (folder, name) = parent(path)?;
+            let target =
+                OsString::from_vec(rustix::fs::readlinkat(folder, name, Vec::new())?.into_bytes());
+            Shape::Link {
+                target: Name::of(Path::new(&target)),
+            }
+        }
+        _ => Shape::Special,
+    })
+}
+
+pub(super) fn current_shape(path: &Path) -> io::Result<Shape> {
+    shape(path, metadata(path)?.as_ref())
+}
+
+pub(super) fn file_shape(found: &Metadata, identity: String) -> Shape {
+    Shape::File {
+        mode: found.permissions(),
+        size: found.size,
+        identity,
+    }
+}
+
+fn unread_file(found: &Metadata) -> Shape {
+    file_shape(
+        found,
+        format!(
+            "written at {}.{:09}",
+            found.modified.seconds, found.modified.nanos
+        ),
+    )
+}
+
+/// Copies exactly `size` bytes, and gives their SHA-256.
+pub(super) fn copy(source: impl Read, size: u64, target: &mut impl Write) -> io::Result<String> {
+    let (mut source, mut hasher) = (source.take(size), Sha256::new());
+    let mut buffer = vec![0; size.min(128 << 10) as usize];
+    while source.limit() > 0 {
+        let length = source.read(&mut buffer)?;
+        let piece = buffer
+            .get(..length)
+            .filter(|_| length > 0)
+            .ok_or(io::ErrorKind::UnexpectedEof)?;
+        hasher.update(piece);
+        target.write_all(piece)?;
+    }
+    Ok(hex(&hasher.finalize()))
+}
+
+/// The paths of the entries of a directory; none for anything else.
+pub(super) fn children(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !metadata(path)?.is_some_and(|it| it.is_dir()) {
+        return Ok(Vec::new());
+    }
+    let mut paths = Vec::new();
+    for entry in rustix::fs::Dir::new(open_exact(path, OFlags::DIRECTORY, Mode::empty())?)? {
+        match entry?.file_name().to_bytes() {
+            b"." | b".." => {}
+            name => paths.push(path.join(OsStr::from_bytes(name))),
+        }
+    }
+    Ok(paths)
+}

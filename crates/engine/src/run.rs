@@ -1,0 +1,62 @@
+//! What all the agents of a run share.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::Asker;
+use crate::builder::NoticeHandler;
+use crate::dispatch::Dispatcher;
+use crate::pool::Pool;
+use crate::records::audit::Log;
+use crate::records::journal::Recorder;
+
+/// How long closing waits for cancelled calls to write their last records.
+const CLOSING_TIME: Duration = Duration::from_secs(5);
+
+pub(crate) struct Run {
+    pub(crate) id: String,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) asker: Option<Arc<dyn Asker>>,
+    pub(crate) on_notice: Option<NoticeHandler>,
+    pub(crate) saves_long_output: bool,
+    pub(crate) log: Log,
+    pub(crate) journal: Recorder,
+    /// The values that `[env]` brings in, and what stands for each in the log.
+    pub(crate) unlogged_values: Vec<(Vec<u8>, String)>,
+    /// What a person has allowed for the whole run.
+    pub(crate) standing_answers: Mutex<HashSet<String>>,
+    pub(crate) denials: AtomicU64,
+    pub(crate) agents: AtomicU64,
+    pub(crate) calls_begun: AtomicU64,
+    pub(crate) calls_ended: AtomicU64,
+    pub(crate) is_closing: Arc<AtomicBool>,
+    /// Held from reading a file to replacing it, so that edits made at once all count.
+    pub(crate) editing: Mutex<()>,
+    pub(crate) pool: Pool,
+}
+
+impl Run {
+    pub(crate) fn close(&self) -> io::Result<()> {
+        if self.is_closing.swap(true, Relaxed) {
+            return Ok(());
+        }
+        let began = Instant::now();
+        while self.calls_ended.load(Relaxed) < self.calls_begun.load(Relaxed)
+            && began.elapsed() < CLOSING_TIME
+        {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        self.journal.close();
+        self.log.close(self.denials.load(Relaxed))
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        // A log that could not be closed shows that by itself.
+        let _ = self.close();
+    }
+}
