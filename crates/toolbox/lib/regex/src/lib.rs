@@ -13,6 +13,7 @@ mod class;
 mod dfa;
 mod lines;
 mod literals;
+mod needle;
 mod perl;
 mod posix;
 mod program;
@@ -208,7 +209,7 @@ impl Regex {
         if let Some(literal) = self.literals.as_ref().and_then(Literals::single) {
             let at = start + literal.find(text.get(start..)?)?;
             if self.is_plain_text() {
-                return Some(at..at + literal.needle().len());
+                return Some(at..at + literal.len());
             }
         }
         self.scratch

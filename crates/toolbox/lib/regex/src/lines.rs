@@ -86,7 +86,7 @@ impl<'a> Lines<'a> {
                 Some(known) if known >= start => known,
                 _ => *upcoming.insert(
                     finder
-                        .find(rest)
+                        .find_far(rest)
                         .map_or(text.len(), |offset| start + offset),
                 ),
             },

@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use memchr::memmem::Finder;
-
+use crate::needle::Needle;
 use crate::tree::{Nesting, Node};
 
 /// Each literal costs a pass over the text. Beyond this many, one pass of the DFA is quicker.
@@ -11,7 +10,7 @@ pub const MAX_LITERALS: usize = 12;
 
 pub struct Literals {
     /// Every match holds one of these.
-    pub finders: Vec<Finder<'static>>,
+    pub finders: Vec<Needle>,
     /// They are in lower case, and must be looked for in text that is too.
     pub folded: bool,
     /// Finding one is finding a match.
@@ -41,10 +40,7 @@ impl Literals {
                 .for_each(|text| text.make_ascii_lowercase());
         }
         Some(Literals {
-            finders: texts
-                .iter()
-                .map(|text| Finder::new(text).into_owned())
-                .collect(),
+            finders: texts.iter().map(|text| Needle::new(text)).collect(),
             folded,
             exact: exact && !spans_lines && !(folded && cased),
             lowered: RefCell::default(),
@@ -52,7 +48,7 @@ impl Literals {
     }
 
     /// The literal, if there is just one and its case matters.
-    pub fn single(&self) -> Option<&Finder<'static>> {
+    pub fn single(&self) -> Option<&Needle> {
         match self.finders.as_slice() {
             [only] if !self.folded => Some(only),
             _ => None,

@@ -62,7 +62,7 @@ impl<'a> Search<'a> {
         loop {
             let known = buffer.text().len();
             let fresh = buffer.fill(file, source)?;
-            if binary != Binary::Text && line_end != 0 && memchr(0, fresh).is_some() {
+            if binary != Binary::Text && line_end != 0 && has_nul(fresh) {
                 if binary == Binary::Skip {
                     self.count = 0;
                     return Ok(());
@@ -190,4 +190,13 @@ impl<'a> Search<'a> {
             self.counted_to = to;
         }
     }
+}
+
+/// Takes the least byte of whole blocks, which needs no branch for each vector.
+fn has_nul(text: &[u8]) -> bool {
+    let (blocks, rest) = text.as_chunks::<256>();
+    blocks
+        .iter()
+        .any(|block| block.iter().fold(u8::MAX, |least, &byte| least.min(byte)) == 0)
+        || memchr(0, rest).is_some()
 }
