@@ -383,6 +383,20 @@ fn the_key_reaches_no_tool_and_no_message() {
         "{results:?}"
     );
 
+    let refused = Stage::replying(
+        Protocol::Anthropic,
+        [call("Bash", json!({"command": "fetch $(cat notes)"}))],
+    );
+    refused.world.write("notes", "MARK_API_KEY");
+    let ran = refused.pinfold(
+        "agent",
+        &["--output-format", "json", "--deny", "Bash(fetch:*)", "TASK"],
+    );
+    assert!(
+        ran.out.contains("fetch [redacted]") && ran.err.contains("fetch [redacted]"),
+        "{ran:?}"
+    );
+
     stage.configure("[env]\npass = [\"ANTHROPIC_API_KEY\"]");
     let ran = stage.pinfold("agent", &["TASK"]);
     assert!(

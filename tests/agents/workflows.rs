@@ -271,6 +271,33 @@ fn saved_results_do_not_outlive_their_prompt_their_model_or_a_restart() {
 }
 
 #[test]
+fn a_changed_file_is_done_again_unless_the_workflow_may_have_changed_it() {
+    for (last_agent, again) in [("explore", 2), ("general-purpose", 1)] {
+        let stage = Stage::new(Protocol::Anthropic, |request| {
+            match (request.prompt().split_once(' ').unwrap(), request.turn()) {
+                (("MAP", path), 0) => call(
+                    "Write",
+                    json!({"file_path": path, "content": "by the agent"}),
+                ),
+                (("MAP", _), _) => say("done"),
+                _ => status(400, "no"),
+            }
+        });
+        let text = MAP_REDUCE.replace(r#"["a", "b", "c", "c"]"#, "'*.py'")
+            + &format!("agent = '{last_agent}'");
+        stage.world.write("kept.py", "");
+        for contents in ["", "by the user"] {
+            stage.world.write("changed.py", contents);
+            assert_eq!(workflow(&stage, &text, &[]).status, 1);
+        }
+        assert_eq!(
+            ["MAP kept", "MAP changed"].map(|prompt| stage.server.asked(prompt).len() / 2),
+            [1, again]
+        );
+    }
+}
+
+#[test]
 fn the_examples_run_under_the_default_policy() {
     let stage = Stage::new(Protocol::Anthropic, |request| match request.system() {
         system if system.contains("approve") => {

@@ -140,6 +140,7 @@ impl Conversation {
             )));
         }
         let message = std::mem::take(&mut work.unfinished) + &reply.text();
+        let message = self.run.endpoint().redact(message);
         if !message.trim().is_empty() {
             work.outcome.text.clone_from(&message);
         }

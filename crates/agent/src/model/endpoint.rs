@@ -179,7 +179,7 @@ impl Endpoint {
     }
 
     /// `text` without the key, which a file or a prompt may hold.
-    pub(crate) fn redact(&self, text: String) -> String {
+    pub fn redact(&self, text: String) -> String {
         match &self.key {
             Some(key) => key.redact_content(text),
             None => text,

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use futures_util::StreamExt;
 use futures_util::stream::{self, FuturesUnordered};
 use pinfold_engine::ToolResult;
-use pinfold_policy::{Agent, printable};
+use pinfold_policy::{Agent, Tool, printable};
 use serde_json::json;
 
-use super::state::{State, digest};
+use super::state::{State, digest, stamp};
 use super::{ItemReport, Items, Progress, Report, Step, StepReport, Workflow};
 use crate::defuse::disarm;
 use crate::schema::Schema;
@@ -18,6 +18,8 @@ use crate::{Cancel, Ending, Error, Event, Outcome, Run, Speaker, prompts};
 
 struct Runner<'a, P> {
     run: &'a Run,
+    /// The names of the steps whose agents may change files.
+    writers: Vec<&'a str>,
     /// The run's own agent, which the steps are children of.
     speaker: Speaker,
     cancel: &'a Cancel,
@@ -57,8 +59,20 @@ impl Workflow {
     ) -> Result<Report, Error> {
         let policy = run.engine().policy();
         let speaker = run.speaker(run.engine().agent(), String::new(), None);
+        let may_write = |step: &&Step| {
+            policy
+                .for_agent(&step.agent)
+                .is_ok_and(|rights| rights.offers(Tool::Edit) || rights.offers(Tool::Write))
+        };
+        let writers = self
+            .steps
+            .iter()
+            .filter(may_write)
+            .map(|step| step.name.as_str())
+            .collect();
         let mut runner = Runner {
             run,
+            writers,
             speaker,
             cancel,
             progress,
@@ -288,12 +302,14 @@ impl<P: Fn(Progress<'_>)> Runner<'_, P> {
         let prompt = job.step.prompt.render(&shown, |need| {
             job.inputs.get(&need).map_or("", |result| result)
         });
-        let key = digest([
+        let task_digest = digest([
             &job.digest,
             item.as_deref().unwrap_or_default(),
             &prompt,
             &repeat.to_string(),
         ]);
+        let current_key = || digest([&task_digest, &self.stamp(job.step, item.as_deref())]);
+        let key = current_key();
         if let Some(outcome) = self.with_state(|state| state.as_mut()?.take(&key)) {
             return Some(ItemReport {
                 item,
@@ -342,6 +358,10 @@ impl<P: Fn(Progress<'_>)> Runner<'_, P> {
             ))),
         };
         match &outcome.ending {
+            // The result goes with the file as the agent left it.
+            Ending::Done if self.writers.contains(&job.step.name.as_str()) => {
+                self.save(current_key(), &outcome)
+            }
             Ending::Done => self.save(key, &outcome),
             Ending::Unavailable(_) => drop(self.halted.set(outcome.ending.clone())),
             _ => {}
@@ -351,6 +371,19 @@ impl<P: Fn(Progress<'_>)> Runner<'_, P> {
             outcome,
             resumed: false,
         })
+    }
+
+    /// Tells apart the versions of a glob's file, so that a result about an old one is not resumed. Where another step
+    /// may write, a change is likely the workflow's own, and no reason to pay again.
+    fn stamp(&self, step: &Step, item: Option<&str>) -> String {
+        match (&step.for_each, item) {
+            (Some(Items::Glob(_)), Some(path))
+                if self.writers.iter().all(|writer| *writer == step.name) =>
+            {
+                stamp(&self.run.engine().policy().workspace().join(path))
+            }
+            _ => String::new(),
+        }
     }
 
     /// Why no more subagents start.

@@ -4,9 +4,9 @@
 //! result. Records are only appended, so a kill can damage no more than the last line.
 
 use std::collections::HashMap;
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,17 @@ pub(super) fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> Stri
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect()
+}
+
+/// A file's size and time of change.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the gate listed this file, and the answer goes only into a digest"
+)]
+pub(super) fn stamp(path: &Path) -> String {
+    let describe =
+        |file: Metadata| format!("{} {} {}", file.len(), file.mtime(), file.mtime_nsec());
+    path.metadata().map(describe).unwrap_or_default()
 }
 
 impl State {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use pinfold_agent::Endpoint;
 use tokio::sync::Notify;
 
 /// Rows that scroll off the top could not be erased.
@@ -16,11 +17,12 @@ pub enum Row {
     Agent(u64),
 }
 
-/// It escapes nothing: its callers do.
+/// It blanks the key, but escapes nothing: its callers do.
 pub struct Screen {
     /// Whether stderr can show live rows.
     pub is_live: bool,
     stdout_is_terminal: bool,
+    endpoint: Endpoint,
     state: Mutex<State>,
     failed: Notify,
 }
@@ -44,12 +46,13 @@ enum Stream {
 }
 
 impl Screen {
-    pub fn new() -> Self {
+    pub fn new(endpoint: Endpoint) -> Self {
         let is_live = io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         Self {
             is_live,
             stdout_is_terminal: io::stdout().is_terminal(),
+            endpoint,
             state: Mutex::default(),
             failed: Notify::new(),
         }
@@ -85,7 +88,7 @@ impl Screen {
     pub fn set_row(&self, row: Row, text: Option<String>) {
         if self.is_live {
             self.change(|state| match text {
-                Some(text) => drop(state.rows.insert(row, text)),
+                Some(text) => drop(state.rows.insert(row, self.endpoint.redact(text))),
                 None => drop(state.rows.remove(&row)),
             });
         }
@@ -133,6 +136,7 @@ impl Screen {
             is_free || (*stream == Stream::Out && !self.stdout_is_terminal)
         };
         for (stream, text) in state.waiting.extract_if(.., can_go) {
+            let text = self.endpoint.redact(text);
             match stream {
                 Stream::Err => frame += &text,
                 Stream::Out => {

@@ -123,7 +123,7 @@ impl Session {
             .enable_all()
             .build()?;
         let signals = Signals::watch(&runtime)?;
-        let screen = Arc::new(Screen::new());
+        let screen = Arc::new(Screen::new(endpoint.clone()));
         let engine = flags.shared.engine(|builder| {
             let (for_notices, for_questions) = (screen.clone(), screen.clone());
             let builder = builder.on_notice(move |text| {
