@@ -56,10 +56,7 @@ impl Shell {
         match reader.peek() {
             None => Ok(value),
             Some(b'=') => Err(reader.error("attempted assignment to non-variable")),
-            Some(byte) if byte.is_ascii_alphanumeric() || b"_():".contains(&byte) => {
-                Err(reader.error("syntax error in expression"))
-            }
-            Some(_) => Err(reader.error("syntax error: invalid arithmetic operator")),
+            Some(_) => Err(reader.error("syntax error in expression")),
         }
     }
 }
@@ -190,6 +187,10 @@ impl<'a> Reader<'a> {
 
     fn binary(&mut self, lowest: u8) -> Run<i64> {
         let mut left = self.unary()?;
+        // Bash reads a token ahead, so a stray character stops an assignment before it is made.
+        if self.peek().is_some_and(|next| !next.is_ascii() || b"#$.;@[]{}\\'\"`".contains(&next)) {
+            return Err(self.error("syntax error: invalid arithmetic operator"));
+        }
         while let Some(next) = self.peek()
             && let Some(&(operator, precedence)) = BINARY
                 .iter()

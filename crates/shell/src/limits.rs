@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::fmt;
 
+use pinfold_gate::Memory;
+
 use crate::flow::{Flow, Run};
 use crate::state::Shell;
 
@@ -26,9 +28,13 @@ pub(crate) const DESCRIPTORS: u32 = 1024;
 /// The stack that the interpreter may fill. The rest of [`crate::STACK_SIZE`] is for what runs on
 /// top of it without asking: the parser, a WASI command, the caller's own frames.
 const STACK_BUDGET: usize = 5 << 20;
+const STACK_STEP: usize = 256 << 10;
 
 thread_local! {
     static BASE: Cell<usize> = const { Cell::new(0) };
+    /// How deep the stack may go before more of it is counted against the memory limit.
+    static COUNTED: Cell<usize> = const { Cell::new(STACK_STEP) };
+    static MEMORY: Cell<Option<Memory>> = const { Cell::new(None) };
 }
 
 fn stack_position() -> usize {
@@ -53,16 +59,20 @@ impl StackBase {
 impl Drop for StackBase {
     fn drop(&mut self) {
         BASE.set(self.0);
+if self.0 == 0 && COUNTED.replace(STACK_STEP) > STACK_STEP { MEMORY.set(None); }
     }
 }
 
 impl Shell {
     /// Every recursion that a script can drive calls this on its way down.
     pub(crate) fn check_stack(&self) -> Run<()> {
-        if BASE.get().abs_diff(stack_position()) > STACK_BUDGET {
+        let depth = BASE.get().abs_diff(stack_position());
+        if depth <= COUNTED.get() { return Ok(()); }
+        if depth > STACK_BUDGET {
             let budget = STACK_BUDGET >> 20;
-            return Err(self.over_limit(format_args!("nesting depth ({budget} MiB of stack)")));
-        }
+            return Err(self.over_limit(format_args!("nesting depth ({budget} MiB of stack)"))); }
+        COUNTED.set(depth.next_multiple_of(STACK_STEP));
+        MEMORY.set(Some(self.cx.reserve_memory(COUNTED.get() as u64)?));
         Ok(())
     }
 

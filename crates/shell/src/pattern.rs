@@ -4,7 +4,7 @@
 //! proportional to the pattern times the text. In a pattern's text, a backslash quotes.
 
 use memchr::memmem;
-use pinfold_gate::{Context, Halt};
+use pinfold_gate::{Context, Halt, Memory};
 
 use crate::flow::Run;
 use crate::limits::{NEGATION_DEPTH, PATTERN_DEPTH};
@@ -371,7 +371,7 @@ impl Pattern {
         let mut visited = vec![usize::MAX; self.states.len()];
         let (mut pending, mut takers) = (vec![start], Vec::new());
         // For each state that follows a `!(...)`, the lengths at which it is entered.
-        let mut resumed: Vec<(usize, Vec<bool>)> = Vec::new();
+        let mut resumed: Vec<(usize, Vec<bool>, Memory)> = Vec::new();
         let mut length = 0;
         loop {
             let rest = if self.syntax.backwards {
@@ -382,7 +382,7 @@ impl Pattern {
             pending.extend(
                 resumed
                     .iter()
-                    .filter(|(_, at)| at.get(length) == Some(&true))
+                    .filter(|(_, at, _)| at.get(length) == Some(&true))
                     .map(|row| row.0),
             );
             while let Some(index) = pending.pop() {
@@ -398,9 +398,9 @@ impl Pattern {
                     Some(&State::Except(inner, next)) => {
                         let outside = self.non_matches(cx, inner, rest)?;
                         if !resumed.iter().any(|row| row.0 == next) {
-                            resumed.push((next, vec![false; text.len() + 1]));
+                            resumed.push((next, vec![false; text.len() + 1], cx.reserve_memory(text.len() as u64)?));
                         }
-                        for (_, at) in resumed.iter_mut().filter(|row| row.0 == next) {
+                        for (_, at, _) in resumed.iter_mut().filter(|row| row.0 == next) {
                             at.iter_mut()
                                 .skip(length)
                                 .zip(&outside)
@@ -479,7 +479,8 @@ impl Pattern {
         }
         let mut start = 0;
         loop {
-            let next = self.encoding.first(text.after(start));
+            if start % 256 >= 252 { cx.check()?; }
+let next = self.encoding.first(text.after(start));
             let hopeless = match (self.states.get(self.start), next) {
                 (Some(State::Take(test, _)), Some((unit, _))) => {
                     !test.accepts(unit, fold(unit, self.syntax.ignore_case))

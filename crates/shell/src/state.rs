@@ -146,6 +146,9 @@ pub(crate) struct Shell {
     pub(crate) array_operands: Vec<(usize, Vec<Item>)>,
     /// Tells the command that a bare `exec` wants its redirections kept.
     pub(crate) keep_redirections: bool,
+    /// Whether this subshell ends with the next command, and so need not hold on to the streams that
+    /// the command replaces. A reader of one would wait for it.
+    pub(crate) disposable: bool,
     /// What the here-documents that `exec` opened take.
     pub(crate) documents: Option<Shared<Held>>,
     pub(crate) last_regex: Option<Arc<Regex>>,
@@ -215,7 +218,7 @@ impl Shell {
             substitutions: Vec::new(),
             array_operands: Vec::new(),
             keep_redirections: false,
-            documents: None,
+            disposable: false, documents: None,
             last_regex: None,
         }))
     }
@@ -247,7 +250,7 @@ impl Shell {
     pub(crate) fn fork(&self) -> Run<Box<Shell>> {
         let depth = self.child_depth()?;
         let mut child = Box::new(self.clone());
-        child.depth = depth;
+        child.depth = depth; child.disposable = false;
         child.process = self.process.child(&self.cx, &self.session);
         child.cx = child.process.cx.clone();
         child.dynamic.enter_subshell();

@@ -137,7 +137,7 @@ impl Shell {
                 Err(error) => return Err(self.io_failure("read: read error", &error)),
             };
             match (byte, std::mem::take(&mut escaping)) {
-                (b'\n', true) => continue,
+                (b'\n' | 0, true) => continue,
                 (_, true) => {
                     self.scratch.add(&self.cx, size_of::<usize>())?;
                     line.escaped.push(line.text.len());

@@ -20,10 +20,12 @@ enum Turn {
 
 impl Shell {
     pub(super) fn run_compound(&mut self, kind: &CommandKind) -> Run {
+        let disposable = std::mem::take(&mut self.disposable);
         match kind {
             CommandKind::Simple(simple) => self.run_simple(simple, &[]),
             CommandKind::Group(list) => self.run_list(list),
-            CommandKind::Subshell(list) => self.run_subshell(list),
+            CommandKind::Subshell(list) if disposable => self.run_last(list),
+CommandKind::Subshell(list) => self.run_subshell(list),
             CommandKind::If(branches, otherwise) => self.run_if(branches, otherwise.as_ref()),
             CommandKind::While(condition, body) => self.run_while(condition, true, body),
             CommandKind::Until(condition, body) => self.run_while(condition, false, body),

@@ -23,7 +23,8 @@ impl Shell {
         if !self.input_redirected {
             child.descriptors.set(0, Stream::null());
         }
-        let shared = item.clone();
+        child.disposable = super::is_one_step(item);
+let shared = item.clone();
         self.start_job(child, self.next_job_role(), &item.text, move |child| {
             child.run_and_or(&shared)
         })?;

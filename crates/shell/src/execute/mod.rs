@@ -36,6 +36,12 @@ impl Shell {
         Ok(status)
     }
 
+    /// Runs all that is left for a subshell to do.
+    pub(crate) fn run_last(&mut self, list: &List) -> Run {
+        self.disposable = matches!(&*list.items, [item] if is_one_step(item) && !item.background);
+        self.run_list(list)
+    }
+
     fn run_and_or(&mut self, item: &AndOr) -> Run {
         if !self.traps.is_running() {
             self.dynamic.command = Some(item.text.clone());
@@ -88,6 +94,10 @@ impl Shell {
             None => self.note_failure(1),
         }
     }
+}
+
+fn is_one_step(item: &AndOr) -> bool {
+    item.rest.is_empty() && item.first.timing.is_none()
 }
 
 /// Whether a failure is the command's own, rather than that of a command inside it.

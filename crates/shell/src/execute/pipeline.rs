@@ -3,7 +3,7 @@
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use pinfold_gate::{Halt, Stream};
+use pinfold_gate::{Descriptors, Halt, Stream};
 use pinfold_syntax::{Command, CommandKind, Pipeline, Timing};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -108,7 +108,7 @@ impl Shell {
                 .stack_size(crate::STACK_SIZE)
                 .spawn_scoped(scope, move || {
                     let _held = (process, StackBase::mark());
-                    child.conclude(|child| child.run_stage(command))
+                    child.conclude(|child| child.run_command(command))
                 });
             stages.push(stage.map_err(|error| self.io_failure("cannot start a pipeline", &error))?);
         }
@@ -116,9 +116,11 @@ impl Shell {
             return Ok(0);
         };
         if !self.has(Flag::Lastpipe) {
-            return Ok(self
-                .fork_stage(Some(input))?
-                .conclude(|child| child.run_stage(last))?);
+            let child = self.fork_stage(Some(input))?;
+            if self.disposable {
+                self.descriptors = Descriptors::default();
+            }
+            return Ok(child.conclude(|child| child.run_command(last))?);
         }
         let outer = self.descriptors.close(0);
         self.descriptors.set(0, input);
@@ -129,20 +131,12 @@ impl Shell {
 
     fn fork_stage(&self, input: Option<Stream>) -> Run<Box<Shell>> {
         let mut child = self.fork()?;
-        child.loops = 0;
+        child.loops = 0; child.disposable = true;
         if let Some(input) = input {
             child.descriptors.set(0, input);
             child.input_redirected = true;
         }
         Ok(child)
-    }
-
-    fn run_stage(&mut self, command: &Command) -> Run {
-        match &command.kind {
-            // It is a subshell already.
-            CommandKind::Subshell(list) if command.redirects.is_empty() => self.run_list(list),
-            _ => self.run_command(command),
-        }
     }
 
     pub(crate) fn pipe(&self) -> Run<(Stream, Stream)> {

@@ -41,7 +41,12 @@ impl Shell {
                 .iter()
                 .try_for_each(|redirect| self.redirect(redirect, &mut undo)),
         ) {
-            Ok(Some(())) => work(self).map(Some),
+            Ok(Some(())) => {
+                if std::mem::take(&mut self.disposable) {
+                    undo.replaced.clear();
+                }
+                work(self).map(Some)
+            }
             failed => failed.map(|_| None),
         };
         self.input_redirected = input_redirected;

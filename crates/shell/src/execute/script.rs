@@ -37,7 +37,12 @@ impl Shell {
             name,
         };
         let outer = (self.source.replace(Arc::new(source)), self.line);
-        let mut parser = Parser::new(text);
+        // As in bash, NUL bytes are dropped: no argument may hold one.
+        let mut parser = match memchr::memchr(0, text) {
+            Some(_) => Parser::new(&text.iter().copied().filter(|&byte| byte != 0).collect::<Vec<_>>()),
+            None => Parser::new(text),
+        };
+        self.disposable = false;
         parser.set_line(line);
         let result = self.run_parsed(&mut parser);
         (self.source, self.line) = outer;

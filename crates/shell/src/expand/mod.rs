@@ -193,7 +193,8 @@ impl Shell {
     /// Expands text as one word: a subscript that arrives in a string.
     pub(crate) fn expand_text(&mut self, text: &[u8]) -> Run<Vec<u8>> {
         if !text.iter().any(|byte| b"$`\\'\"".contains(byte)) {
-            return Ok(text.to_vec());
+            self.charge(text.len())?;
+return Ok(text.to_vec());
         }
         let parts = self.parse_text(text, Parser::whole_subscript)?;
         self.expand_without_tilde(&parts)

@@ -1,7 +1,10 @@
 //! Splitting into fields at `$IFS`.
 
+use std::collections::BTreeSet;
+
 use super::buffer::{Buffer, Origin};
 use crate::flow::Run;
+use crate::memory::OVERHEAD;
 use crate::options::Flag;
 use crate::pattern;
 use crate::state::Shell;
@@ -9,7 +12,10 @@ use crate::text::{Cut, Encoding};
 
 /// The characters of `$IFS`.
 pub(crate) struct Separators {
-    text: Vec<u8>,
+    first: Vec<u8>,
+    /// A bit for each character of one byte.
+    narrow: [u128; 2],
+    wide: BTreeSet<Vec<u8>>,
     pub(crate) encoding: Encoding,
 }
 
@@ -25,46 +31,51 @@ pub(crate) enum Class {
 
 impl Separators {
     pub(crate) fn none() -> Separators {
-        Separators {
-            text: Vec::new(),
-            encoding: Encoding::Bytes,
+        Separators::new(b"", Encoding::Bytes)
+    }
+
+    fn new(text: &[u8], encoding: Encoding) -> Separators {
+        let (mut narrow, mut wide) = ([0; 2], BTreeSet::new());
+        for character in encoding.characters(text) {
+            match *character {
+                [byte @ ..128] => narrow[0] |= 1 << byte,
+                [byte] => narrow[1] |= 1 << (byte - 128),
+                _ => drop(wide.insert(character.to_vec())),
+            }
         }
+        let first = encoding.characters(text).next().unwrap_or_default().to_vec();
+        Separators { first, narrow, wide, encoding }
     }
 
     pub(crate) fn class(&self, character: &[u8]) -> Class {
-        match character {
-            [byte] if !self.text.contains(byte) => Class::Ordinary,
+        let separates = match *character {
+            [byte @ ..128] => self.narrow[0] >> byte & 1 == 1,
+            [byte] => self.narrow[1] >> (byte - 128) & 1 == 1,
+            _ => self.wide.contains(character),
+        };
+        match character { _ if !separates => Class::Ordinary,
             [b' ' | b'\t' | b'\n' | b'\r' | 11 | 12] => Class::Blank,
-            _ if self
-                .encoding
-                .characters(&self.text)
-                .any(|each| each == character) =>
-            {
-                Class::Hard
-            }
-            _ => Class::Ordinary,
+            _ => Class::Hard,
         }
     }
 
     /// What `"$*"` joins with.
     pub(crate) fn first(&self) -> &[u8] {
-        self.encoding
-            .characters(&self.text)
-            .next()
-            .unwrap_or_default()
+        &self.first
     }
 }
 
 impl Shell {
     pub(crate) fn separators(&mut self) -> Run<Separators> {
-        let text = self.scalar("IFS").unwrap_or(b" \t\n").to_vec();
-        self.charge(text.len())?;
+        let text = self.scalar("IFS").unwrap_or(b" \t\n");
         let encoding = if text.is_ascii() {
             Encoding::Bytes
         } else {
             self.encoding()
         };
-        Ok(Separators { text, encoding })
+        let separators = Separators::new(text, encoding);
+self.charge(separators.wide.len() * OVERHEAD)?;
+Ok(separators)
     }
 
     pub(super) fn split_and_glob(&mut self, buffer: Buffer, fields: &mut Vec<Vec<u8>>) -> Run<()> {

@@ -78,6 +78,12 @@ impl Shell {
         self.read_file(&path, usize::MAX)
     }
 
+    /// `<(< file)`
+    fn copy_input_of(&mut self, redirect: &Redirect) -> Run {
+        let contents = self.read_input_of(redirect)?;
+        self.print(&contents).map(|()| 0)
+    }
+
     /// Starts the list on one end of a pipe, and gives the path of the other end.
     pub(super) fn substitute_process(&mut self, list: &Arc<List>, consumes: bool) -> Run<Vec<u8>> {
         let (reader, writer) = self.pipe()?;
@@ -98,8 +104,9 @@ impl Shell {
             (reader, Role::Producer)
         };
         let (list, text) = (list.clone(), list.items.first().map(|item| &*item.text));
-        self.start_job(child, role, text.unwrap_or_default(), move |child| {
-            child.run_list(&list)
+        self.start_job(child, role, text.unwrap_or_default(), move |child| match lone_input(&list) {
+            Some(redirect) => child.copy_input_of(redirect),
+            None => child.run_last(&list),
         })?;
         self.descriptors.set(number, ours);
         self.substitutions.push(number);
