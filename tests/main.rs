@@ -13,6 +13,7 @@ mod policy_diff;
 mod programs;
 mod run;
 mod search;
+mod shell;
 mod tools;
 mod web_fetch;
 mod world;

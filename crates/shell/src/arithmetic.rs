@@ -188,7 +188,10 @@ impl<'a> Reader<'a> {
     fn binary(&mut self, lowest: u8) -> Run<i64> {
         let mut left = self.unary()?;
         // Bash reads a token ahead, so a stray character stops an assignment before it is made.
-        if self.peek().is_some_and(|next| !next.is_ascii() || b"#$.;@[]{}\\'\"`".contains(&next)) {
+        if self
+            .peek()
+            .is_some_and(|next| !next.is_ascii() || b"#$.;@[]{}\\'\"`".contains(&next))
+        {
             return Err(self.error("syntax error: invalid arithmetic operator"));
         }
         while let Some(next) = self.peek()

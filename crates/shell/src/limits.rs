@@ -59,7 +59,9 @@ impl StackBase {
 impl Drop for StackBase {
     fn drop(&mut self) {
         BASE.set(self.0);
-if self.0 == 0 && COUNTED.replace(STACK_STEP) > STACK_STEP { MEMORY.set(None); }
+        if self.0 == 0 && COUNTED.replace(STACK_STEP) > STACK_STEP {
+            MEMORY.set(None);
+        }
     }
 }
 
@@ -67,10 +69,13 @@ impl Shell {
     /// Every recursion that a script can drive calls this on its way down.
     pub(crate) fn check_stack(&self) -> Run<()> {
         let depth = BASE.get().abs_diff(stack_position());
-        if depth <= COUNTED.get() { return Ok(()); }
+        if depth <= COUNTED.get() {
+            return Ok(());
+        }
         if depth > STACK_BUDGET {
             let budget = STACK_BUDGET >> 20;
-            return Err(self.over_limit(format_args!("nesting depth ({budget} MiB of stack)"))); }
+            return Err(self.over_limit(format_args!("nesting depth ({budget} MiB of stack)")));
+        }
         COUNTED.set(depth.next_multiple_of(STACK_STEP));
         MEMORY.set(Some(self.cx.reserve_memory(COUNTED.get() as u64)?));
         Ok(())

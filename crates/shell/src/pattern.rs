@@ -398,7 +398,11 @@ impl Pattern {
                     Some(&State::Except(inner, next)) => {
                         let outside = self.non_matches(cx, inner, rest)?;
                         if !resumed.iter().any(|row| row.0 == next) {
-                            resumed.push((next, vec![false; text.len() + 1], cx.reserve_memory(text.len() as u64)?));
+                            resumed.push((
+                                next,
+                                vec![false; text.len() + 1],
+                                cx.reserve_memory(text.len() as u64)?,
+                            ));
                         }
                         for (_, at, _) in resumed.iter_mut().filter(|row| row.0 == next) {
                             at.iter_mut()
@@ -479,8 +483,10 @@ impl Pattern {
         }
         let mut start = 0;
         loop {
-            if start % 256 >= 252 { cx.check()?; }
-let next = self.encoding.first(text.after(start));
+            if start % 256 >= 252 {
+                cx.check()?;
+            }
+            let next = self.encoding.first(text.after(start));
             let hopeless = match (self.states.get(self.start), next) {
                 (Some(State::Take(test, _)), Some((unit, _))) => {
                     !test.accepts(unit, fold(unit, self.syntax.ignore_case))

@@ -218,7 +218,8 @@ impl Shell {
             substitutions: Vec::new(),
             array_operands: Vec::new(),
             keep_redirections: false,
-            disposable: false, documents: None,
+            disposable: false,
+            documents: None,
             last_regex: None,
         }))
     }
@@ -250,7 +251,8 @@ impl Shell {
     pub(crate) fn fork(&self) -> Run<Box<Shell>> {
         let depth = self.child_depth()?;
         let mut child = Box::new(self.clone());
-        child.depth = depth; child.disposable = false;
+        child.depth = depth;
+        child.disposable = false;
         child.process = self.process.child(&self.cx, &self.session);
         child.cx = child.process.cx.clone();
         child.dynamic.enter_subshell();

@@ -64,8 +64,16 @@ impl Shell {
 
     /// Runs a file's text in a frame of its own.
     pub(crate) fn run_file(&mut self, path: &[u8], text: &[u8]) -> Run {
-        if text.iter().take(80).take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0) {
-            return self.fail(126, format_args!("{}: cannot execute binary file", show(path)));
+        if text
+            .iter()
+            .take(80)
+            .take_while(|&&byte| byte != b'\n')
+            .any(|&byte| byte == 0)
+        {
+            return self.fail(
+                126,
+                format_args!("{}: cannot execute binary file", show(path)),
+            );
         }
         let source = Source {
             name: path.to_vec(),

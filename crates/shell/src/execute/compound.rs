@@ -25,7 +25,7 @@ impl Shell {
             CommandKind::Simple(simple) => self.run_simple(simple, &[]),
             CommandKind::Group(list) => self.run_list(list),
             CommandKind::Subshell(list) if disposable => self.run_last(list),
-CommandKind::Subshell(list) => self.run_subshell(list),
+            CommandKind::Subshell(list) => self.run_subshell(list),
             CommandKind::If(branches, otherwise) => self.run_if(branches, otherwise.as_ref()),
             CommandKind::While(condition, body) => self.run_while(condition, true, body),
             CommandKind::Until(condition, body) => self.run_while(condition, false, body),

@@ -24,7 +24,7 @@ impl Shell {
             child.descriptors.set(0, Stream::null());
         }
         child.disposable = super::is_one_step(item);
-let shared = item.clone();
+        let shared = item.clone();
         self.start_job(child, self.next_job_role(), &item.text, move |child| {
             child.run_and_or(&shared)
         })?;

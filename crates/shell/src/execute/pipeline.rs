@@ -131,7 +131,8 @@ impl Shell {
 
     fn fork_stage(&self, input: Option<Stream>) -> Run<Box<Shell>> {
         let mut child = self.fork()?;
-        child.loops = 0; child.disposable = true;
+        child.loops = 0;
+        child.disposable = true;
         if let Some(input) = input {
             child.descriptors.set(0, input);
             child.input_redirected = true;

@@ -39,7 +39,13 @@ impl Shell {
         let outer = (self.source.replace(Arc::new(source)), self.line);
         // As in bash, NUL bytes are dropped: no argument may hold one.
         let mut parser = match memchr::memchr(0, text) {
-            Some(_) => Parser::new(&text.iter().copied().filter(|&byte| byte != 0).collect::<Vec<_>>()),
+            Some(_) => Parser::new(
+                &text
+                    .iter()
+                    .copied()
+                    .filter(|&byte| byte != 0)
+                    .collect::<Vec<_>>(),
+            ),
             None => Parser::new(text),
         };
         self.disposable = false;

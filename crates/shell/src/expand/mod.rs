@@ -194,7 +194,7 @@ impl Shell {
     pub(crate) fn expand_text(&mut self, text: &[u8]) -> Run<Vec<u8>> {
         if !text.iter().any(|byte| b"$`\\'\"".contains(byte)) {
             self.charge(text.len())?;
-return Ok(text.to_vec());
+            return Ok(text.to_vec());
         }
         let parts = self.parse_text(text, Parser::whole_subscript)?;
         self.expand_without_tilde(&parts)

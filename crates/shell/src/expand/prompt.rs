@@ -45,7 +45,7 @@ impl Shell {
             {
                 let mut out = Vec::new();
                 unescape(escape, Escapes::AnsiC, &mut out);
-out.retain(|&byte| byte != 0);
+                out.retain(|&byte| byte != 0);
                 out
             }
             b'[' | b']' => Vec::new(),

@@ -43,8 +43,17 @@ impl Separators {
                 _ => drop(wide.insert(character.to_vec())),
             }
         }
-        let first = encoding.characters(text).next().unwrap_or_default().to_vec();
-        Separators { first, narrow, wide, encoding }
+        let first = encoding
+            .characters(text)
+            .next()
+            .unwrap_or_default()
+            .to_vec();
+        Separators {
+            first,
+            narrow,
+            wide,
+            encoding,
+        }
     }
 
     pub(crate) fn class(&self, character: &[u8]) -> Class {
@@ -53,7 +62,8 @@ impl Separators {
             [byte] => self.narrow[1] >> (byte - 128) & 1 == 1,
             _ => self.wide.contains(character),
         };
-        match character { _ if !separates => Class::Ordinary,
+        match character {
+            _ if !separates => Class::Ordinary,
             [b' ' | b'\t' | b'\n' | b'\r' | 11 | 12] => Class::Blank,
             _ => Class::Hard,
         }
@@ -74,8 +84,8 @@ impl Shell {
             self.encoding()
         };
         let separators = Separators::new(text, encoding);
-self.charge(separators.wide.len() * OVERHEAD)?;
-Ok(separators)
+        self.charge(separators.wide.len() * OVERHEAD)?;
+        Ok(separators)
     }
 
     pub(super) fn split_and_glob(&mut self, buffer: Buffer, fields: &mut Vec<Vec<u8>>) -> Run<()> {

@@ -104,10 +104,15 @@ impl Shell {
             (reader, Role::Producer)
         };
         let (list, text) = (list.clone(), list.items.first().map(|item| &*item.text));
-        self.start_job(child, role, text.unwrap_or_default(), move |child| match lone_input(&list) {
-            Some(redirect) => child.copy_input_of(redirect),
-            None => child.run_last(&list),
-        })?;
+        self.start_job(
+            child,
+            role,
+            text.unwrap_or_default(),
+            move |child| match lone_input(&list) {
+                Some(redirect) => child.copy_input_of(redirect),
+                None => child.run_last(&list),
+            },
+        )?;
         self.descriptors.set(number, ours);
         self.substitutions.push(number);
         Ok(format!("/dev/fd/{number}").into_bytes())
