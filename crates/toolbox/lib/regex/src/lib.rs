@@ -31,7 +31,7 @@ pub use posix::BARE_CLASS;
 
 use backtrack::{Goal, Scratch, UNSET};
 use dfa::Dfa;
-use literals::Literals;
+use literals::{Literals, MAX_LITERALS};
 use program::Program;
 use tree::{Look, Node, Parsed};
 
@@ -115,6 +115,8 @@ pub struct Regex {
     names: Vec<(Vec<u8>, usize)>,
     stray_repeats: Vec<u8>,
     literals: Option<Literals>,
+    /// Sorted. Where these are the only texts that match, they stand in for the tree.
+    whole_texts: Option<Vec<Vec<u8>>>,
     program: Program,
     scratch: RefCell<Scratch>,
     dfa: OnceCell<Option<Box<Dfa>>>,
@@ -128,6 +130,20 @@ impl Regex {
 
     /// Compiles patterns of which any may match. With none, nothing matches.
     pub fn any_of(patterns: &[&[u8]], syntax: Syntax, options: Options) -> Result<Regex, Error> {
+        let is_plain = |pattern: &&[u8]| {
+            syntax == Syntax::Fixed || !pattern.iter().any(|byte| br"\.[*^$+?(){|".contains(byte))
+        };
+        let is_list = options.extent == Extent::Whole
+            && !options.ignore_case
+            && patterns.len() > MAX_LITERALS;
+        if is_list && patterns.iter().all(is_plain) {
+            let mut texts = Vec::from_iter(patterns.iter().map(|pattern| pattern.to_vec()));
+            texts.sort_unstable();
+            return Ok(Regex {
+                whole_texts: Some(texts),
+                ..Regex::any_of(&[], syntax, options)?
+            });
+        }
         let (mut groups, mut stray_repeats) = (0, Vec::new());
         let mut branches = Vec::with_capacity(patterns.len());
         for pattern in patterns {
@@ -161,6 +177,7 @@ impl Regex {
         Ok(Regex {
             literals: Literals::of(&tree, options.line_terminator),
             program: Program::compile(&tree, parsed.groups, !options.bytes, longest)?,
+            whole_texts: None,
             names: parsed.names,
             stray_repeats: parsed.stray_repeats,
             tree,
@@ -211,6 +228,15 @@ impl Regex {
             if self.is_plain_text() {
                 return Some(at..at + literal.len());
             }
+        } else if self.whole_texts.is_some() {
+            return (start == 0 && self.confirm(text)).then_some(0..text.len());
+        } else if start == 0
+            && self
+                .literals
+                .as_ref()
+                .is_some_and(|literals| !literals.folded && !literals.occur_in(text))
+        {
+            return None;
         }
         self.scratch
             .borrow_mut()
@@ -275,6 +301,11 @@ impl Regex {
 
     /// Whether the pattern matches, without asking the literals.
     fn confirm(&self, text: &[u8]) -> bool {
+        if let Some(texts) = &self.whole_texts {
+            return texts
+                .binary_search_by(|known| known.as_slice().cmp(text))
+                .is_ok();
+        }
         match self.dfa_for(text.len()).map(|dfa| dfa.scan(text, 0)) {
             Some(dfa::Scan::Nothing) => false,
             Some(dfa::Scan::Match(_)) => true,
@@ -291,8 +322,9 @@ impl Regex {
 
     /// The DFA, if the work done so far and the `upcoming` bytes justify having one.
     fn dfa_for(&self, upcoming: usize) -> Option<&Dfa> {
-        if self.dfa.get().is_none()
-            && self.scratch.borrow().work.saturating_add(upcoming) < STEPS_BEFORE_DFA
+        if self.whole_texts.is_some()
+            || self.dfa.get().is_none()
+                && self.scratch.borrow().work.saturating_add(upcoming) < STEPS_BEFORE_DFA
         {
             return None;
         }

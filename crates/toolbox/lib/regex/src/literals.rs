@@ -15,6 +15,8 @@ pub struct Literals {
     pub folded: bool,
     /// Finding one is finding a match.
     pub exact: bool,
+    /// They may lie before the start of the match.
+    behind: bool,
     /// Room for that text in lower case.
     pub lowered: RefCell<Vec<u8>>,
 }
@@ -26,6 +28,7 @@ impl Literals {
             exact,
             folded,
             cased,
+            behind,
         } = required(tree)?;
         let shortest = texts.iter().map(Vec::len).min()?;
         let is_everywhere = |text: &Vec<u8>| matches!(text.as_slice(), [b' ' | b'a'..=b'z']);
@@ -43,14 +46,15 @@ impl Literals {
             finders: texts.iter().map(|text| Needle::new(text)).collect(),
             folded,
             exact: exact && !spans_lines && !(folded && cased),
+            behind,
             lowered: RefCell::default(),
         })
     }
 
-    /// The literal, if there is just one and its case matters.
+    /// The literal, if there is just one, its case matters, and it is not before the match.
     pub fn single(&self) -> Option<&Needle> {
         match self.finders.as_slice() {
-            [only] if !self.folded => Some(only),
+            [only] if !self.folded && !self.behind => Some(only),
             _ => None,
         }
     }
@@ -70,6 +74,7 @@ struct Required {
     folded: bool,
     /// Some letter matches in one case only.
     cased: bool,
+    behind: bool,
 }
 
 impl Required {
@@ -94,6 +99,14 @@ fn required(node: &Node) -> Option<Required> {
                 exact: false,
                 ..found
             }),
+        Node::Nested(
+            nesting @ (Nesting::Ahead { negated: false } | Nesting::Behind { negated: false, .. }),
+            body,
+        ) => required(body).map(|found| Required {
+            exact: false,
+            behind: found.behind || matches!(nesting, Nesting::Behind { .. }),
+            ..found
+        }),
         Node::Either(branches) => {
             let mut all = Required {
                 exact: true,
@@ -105,6 +118,7 @@ fn required(node: &Node) -> Option<Required> {
                 all.exact &= found.exact;
                 all.folded |= found.folded;
                 all.cased |= found.cased;
+                all.behind |= found.behind;
                 if all.texts.len() > MAX_LITERALS {
                     return None;
                 }
@@ -130,6 +144,7 @@ fn of_sequence(parts: &[Node]) -> Option<Required> {
             _ => Some(Required {
                 texts: vec![chunk.iter().filter_map(byte_of).collect()],
                 exact: chunk.len() == parts.len(),
+                behind: false,
                 folded: chunk.iter().any(|node| matches!(node, Node::Letter(_))),
                 cased: chunk
                     .iter()
