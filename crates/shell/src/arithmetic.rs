@@ -368,7 +368,10 @@ impl<'a> Reader<'a> {
             return Ok(None);
         }
         self.shell.check_stack()?;
-        let target = self.shell.parse_target(place)?;
+        let target = self
+            .shell
+            .parse_target(place)?
+            .filter(|target| !target.is_list());
         if target.is_none() {
             self.shell
                 .complain(format_args!("{}: bad array subscript", show(place)));

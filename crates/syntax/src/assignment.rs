@@ -179,7 +179,11 @@ impl Parser {
         loop {
             self.skip_lines()?;
             match self.peek() {
-                None => return Err(self.unclosed(start, ')')),
+                None => {
+                    let mut error = self.unclosed(start, ')');
+                    error.kind = ErrorKind::Array;
+                    return Err(error);
+                }
                 Some(b')') => break,
                 Some(_) if !self.at_word() => {
                     let mut error = self.unexpected();

@@ -173,6 +173,7 @@ pub(super) fn unset(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
                     Ok(())
                 };
             }
+            _ if let Some(element) = shell.element_named(word) => Some(element),
             _ => shell.parse_target(word)?,
         };
         match target {

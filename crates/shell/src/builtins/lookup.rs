@@ -40,7 +40,7 @@ impl Meaning {
 }
 
 impl Shell {
-    fn locate(&self, name: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn locate(&self, name: &[u8]) -> Option<Vec<u8>> {
         if find(name).is_some_and(Builtin::is_program) {
             return Some([b"/usr/bin/", name].concat());
         }

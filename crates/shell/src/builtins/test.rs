@@ -8,7 +8,7 @@ use rustix::process::{getegid, geteuid};
 use crate::flow::{Flow, Run, status_of};
 use crate::options::Family;
 use crate::state::Shell;
-use crate::text::{Cut, digits, integer, show};
+use crate::text::{Cut, as_path, base_name, digits, integer, show};
 
 /// What `-eq` or one of its kin says of an order; `None` for any other word.
 pub(crate) fn compare(operator: &[u8], order: Ordering) -> Option<bool> {
@@ -190,11 +190,25 @@ impl Shell {
             b't' => digits(operand)
                 .and_then(|number| self.descriptors.get(number))
                 .is_some_and(|stream| stream.is_terminal()),
+            b'e' | b'f' | b'r' | b's' | b'x' if self.is_program_path(operand) => true,
             b'r' | b'w' | b'x' => self.may_access(operand, letter),
             _ => self
                 .metadata(operand, !matches!(letter, b'h' | b'L'))?
                 .is_some_and(|file| has_property(&file, letter)),
         })
+    }
+
+    /// For `[ -x "$(command -v grep)" ]`: a program can be run from where no file may be read.
+    fn is_program_path(&self, path: &[u8]) -> bool {
+        let (file, folder) = (
+            as_path(path),
+            path.before(path.len() - base_name(path).len()),
+        );
+        if !file.is_absolute() || file.starts_with(self.cx.policy().workspace()) {
+            return false;
+        }
+        self.locate(base_name(path))
+            .is_some_and(|found| found == path || (folder == b"/bin/" && found.ends_with(path)))
     }
 
     fn may_access(&self, path: &[u8], letter: u8) -> bool {

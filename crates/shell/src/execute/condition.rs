@@ -34,7 +34,10 @@ impl Shell {
                 Ok(status)
             }
             Condition::Unary(letter, word) => {
-                let operand = self.expand_string(&word.parts)?;
+                let operand = match letter {
+                    b'v' => self.arithmetic_text(&word.parts)?,
+                    _ => self.expand_string(&word.parts)?,
+                };
                 self.trace(|| {
                     format!("[[ -{} {} ]]", char::from(*letter), shown(&operand)).into_bytes()
                 })?;

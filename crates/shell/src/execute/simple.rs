@@ -41,9 +41,16 @@ impl Shell {
         if let Callee::Builtin(_) = callee {
             self.cx.admit_command(&argv, Standing::Free)?;
         }
-        let status = self.with_redirections(redirects, |shell| {
+        let is_program = matches!(callee, Callee::Program);
+        let status = match self.with_redirections(redirects, |shell| {
             shell.run_callee(callee, argv, arrays, bindings)
-        })?;
+        }) {
+            // Bash expands a program's redirections in the child, which is all that dies.
+            Err(Flow::Unbound) if is_program && !self.has(Flag::Errexit) => {
+                Some(if self.dynamic.subshells == 0 { 127 } else { 1 })
+            }
+            result => result?,
+        };
         self.dynamic
             .last_argument
             .update(&self.cx, |argument| *argument = last)?;
@@ -94,6 +101,7 @@ impl Shell {
     fn expand_arguments(&mut self, arguments: &[Argument]) -> Run<(Vec<Vec<u8>>, ArrayOperands)> {
         let (mut argv, mut arrays) = (Vec::with_capacity(arguments.len()), Vec::new());
         for argument in arguments {
+            self.declare_early(&mut argv, &mut arrays)?;
             match argument {
                 Argument::Word(word) => self.expand_word(word, &mut argv)?,
                 Argument::Assignment(assignment) => {
@@ -102,6 +110,39 @@ impl Shell {
             }
         }
         Ok((argv, arrays))
+    }
+
+    /// Bash assigns each `name=(...)` operand before it expands the next, which may use it.
+    fn declare_early(&mut self, argv: &mut [Vec<u8>], arrays: &mut ArrayOperands) -> Run<()> {
+        let ([program, earlier @ .., operand], false) = (argv, arrays.is_empty()) else {
+            return Ok(());
+        };
+        let flags = earlier
+            .iter()
+            .take_while(|word| matches!(word.first(), Some(b'-' | b'+')));
+        let alone: Vec<_> = [&*program]
+            .into_iter()
+            .chain(flags)
+            .chain([&*operand])
+            .cloned()
+            .collect();
+        self.array_operands = arrays
+            .drain(..)
+            .map(|(_, items)| (alone.len() - 1, items))
+            .collect();
+        let status = self.run_builtin_or_program(&alone)?;
+        self.array_operands.clear();
+        operand.truncate(
+            operand
+                .iter()
+                .take_while(|byte| !b"+=".contains(byte))
+                .count(),
+        );
+        if status == 0 {
+            Ok(())
+        } else {
+            Err(Flow::Abort)
+        }
     }
 
     /// An operand of `declare` or its kin.
@@ -113,6 +154,12 @@ impl Shell {
     ) -> Run<()> {
         let mut text = assignment.name.clone().into_bytes();
         match &assignment.value {
+            Assigned::Array(_) if assignment.index.is_some() => {
+                return Err(self.abort(format_args!(
+                    "{}: cannot assign list to array member",
+                    assignment.name
+                )));
+            }
             Assigned::Array(elements) => {
                 let flagged = argv
                     .iter()

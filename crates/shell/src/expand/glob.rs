@@ -50,7 +50,20 @@ impl Shell {
             if component == b"**" && self.has(Flag::Globstar) {
                 while components.next_if(|next| next == b"**").is_some() {}
                 let only_folders = components.peek().is_some();
-                paths = self.descend(paths, only_folders, hidden_too, after_pattern)?;
+                let ends_in_slash = components.clone().eq([b""]);
+                paths = self.descend(
+                    paths,
+                    only_folders && !ends_in_slash,
+                    hidden_too,
+                    after_pattern,
+                )?;
+                if ends_in_slash {
+                    paths.retain(|path| self.leads_to_folder(path, Kind::Symlink));
+                    paths
+                        .iter_mut()
+                        .filter(|path| !path.ends_with(b"/"))
+                        .for_each(|path| path.push(b'/'));
+                }
                 after_pattern = true;
             } else if has_magic(component, self.has(Flag::Extglob)) {
                 paths = self.match_component(

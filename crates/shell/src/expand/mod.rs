@@ -139,7 +139,15 @@ impl Shell {
     }
 
     pub(crate) fn expand_key(&mut self, name: &str, parts: &[Part]) -> Run<Key> {
-        let subscript = self.expand_without_tilde(parts)?;
+        let mut subscript = self.expand_without_tilde(parts)?;
+        // To arithmetic, single quotes are stray characters.
+        if matches!(parts, [Part::Quoted(_)])
+            && !self
+                .variable(name)
+                .is_some_and(|found| found.is_associative())
+        {
+            subscript = quote::single(&subscript);
+        }
         self.key(name, subscript)
     }
 

@@ -69,12 +69,26 @@ impl Shell {
         if let Some(Operator::Names(joined)) = parameter.operator {
             let items = self.names_with_prefix(&parameter.name);
             self.charge(items.weight())?;
-            return self.emit(Values::Many { items, joined }, setting, buffer);
+            let joined_up = joined && self.scalar("IFS") == Some(b"");
+            let values = if joined_up {
+                Values::One(items.concat())
+            } else {
+                Values::Many { items, joined }
+            };
+            return self.emit(values, setting, buffer);
         }
         let mut subject = self.subject(parameter)?;
         if parameter.indirect {
             if let Some(values) = self.indirect_names(parameter, &subject)? {
-                let values = self.apply(parameter.operator.as_ref(), &subject, values)?;
+                let values = match values {
+                    Values::Many {
+                        items,
+                        joined: true,
+                    } if !setting.quoted && self.scalar("IFS") == Some(b"") => {
+                        Values::One(items.join(&b' '))
+                    }
+                    values => self.apply(parameter.operator.as_ref(), &subject, values)?,
+                };
                 return self.emit(values, setting, buffer);
             }
             subject = self.follow(&subject)?;
@@ -237,6 +251,12 @@ impl Shell {
                         Err(self.bad_expansion(format_args!("{}: unbound variable", target.name)))
                     }
                     Some(found) if target.is_list() => Ok(found.len()),
+                    Some(found) if matches!(&target.selector, Selector::Key(key) if found.place(key).is_none()) => {
+                        Err(self.bad_expansion(format_args!(
+                            "{}: bad array subscript",
+                            target.describe()
+                        )))
+                    }
                     _ => Ok(self
                         .with_value(target, |text| encoding.count(text))
                         .unwrap_or(0)),

@@ -198,7 +198,7 @@ impl Shell {
         for element in elements {
             match &element.key {
                 Some(key) => items.push(Item {
-                    key: Some(self.expand_string(&key.parts)?),
+                    key: Some(self.expand_without_tilde(&key.parts)?),
                     append: element.append,
                     value: if associative {
                         self.expand_without_tilde(&element.value.parts)?

@@ -168,6 +168,22 @@ impl Shell {
         Ok(Some(target))
     }
 
+    /// The element of `name[key]` if there is one under the key just as it stands. A key that came
+    /// from an expansion is then not expanded again.
+    pub(crate) fn element_named<'a>(&self, text: &'a [u8]) -> Option<Target<'a>> {
+        let open = memchr::memchr(b'[', text)?;
+        let (name, key) = (
+            as_name(text.before(open))?,
+            text.after(open + 1).strip_suffix(b"]")?,
+        );
+        let key = Key::Name(key.to_vec());
+        self.scopes.find(name)?.1.element(&key)?;
+        Some(Target {
+            selector: Selector::Key(key),
+            ..Target::exactly(name)
+        })
+    }
+
     /// Like [`Shell::parse_target`], for a builtin that is to assign.
     pub(crate) fn required_target<'a>(&mut self, builtin: &str, text: &'a [u8]) -> Run<Target<'a>> {
         self.parse_target(text)?
