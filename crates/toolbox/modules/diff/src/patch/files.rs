@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use toolbox_common::{Context, Result, quote_if_needed};
 use toolbox_sys::{Replacement, Stat, path};
@@ -9,8 +10,13 @@ use toolbox_sys::{Replacement, Stat, path};
 use super::Options;
 use super::parse::FilePatch;
 
+/// The host's own calls do not know that `-d` has changed the directory, so they get whole paths.
+fn anchored(name: &[u8]) -> io::Result<PathBuf> {
+    std::env::current_dir().map(|directory| directory.join(path(name)))
+}
+
 pub fn stat(name: &[u8]) -> Option<Stat> {
-    toolbox_sys::stat(path(name), false).ok()
+    toolbox_sys::stat(anchored(name).ok()?, false).ok()
 }
 
 /// `name` without its first `count` directories, or without all of them.
@@ -79,7 +85,7 @@ pub fn choose(names: &[Option<Vec<u8>>; 3], may_be_missing: bool) -> Option<Vec<
 pub fn write(name: &[u8], text: &[u8], mode: Option<u32>) -> Result<()> {
     let write = || -> io::Result<()> {
         if stat(name).is_some_and(|stat| stat.is_file()) {
-            let mut replacement = Replacement::begin(path(name))?;
+            let mut replacement = Replacement::begin(anchored(name)?)?;
             replacement.write_all(text)?;
             replacement.commit()?;
         } else {
@@ -90,7 +96,7 @@ pub fn write(name: &[u8], text: &[u8], mode: Option<u32>) -> Result<()> {
         }
         match mode.map(|mode| mode & 0o777) {
             Some(mode) if stat(name).is_some_and(|stat| stat.permissions() != mode) => {
-                toolbox_sys::set_mode(path(name), mode)
+                toolbox_sys::set_mode(anchored(name)?, mode)
             }
             _ => Ok(()),
         }
