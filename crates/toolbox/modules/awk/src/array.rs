@@ -25,9 +25,10 @@ impl Key {
             return Key::Integer(integer);
         }
         match value {
-            Value::Text(text) | Value::Input(text) => {
-                spelled_integer(&text).map_or(Key::Text(text), Key::Integer)
-            }
+            Value::Text(text) | Value::Input(text) => match spelled_integer(&text) {
+                Some(integer) => Key::Integer(integer),
+                None => Key::Text(text),
+            },
             other => Key::text(&other.to_bytes(format)),
         }
     }

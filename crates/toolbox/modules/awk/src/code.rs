@@ -87,6 +87,9 @@ pub enum Op {
     Field,
     /// A field that only arithmetic will see, which spares making a string of it.
     FieldNumber,
+    /// `Field` and `FieldNumber` with a constant for the field's number.
+    FieldAt(u32),
+    FieldNumberAt(u32),
     Element,
     /// Like `Element`, where the element may be an array.
     PassElement,

@@ -113,6 +113,22 @@ impl Splitter {
     }
 }
 
+/// Moves on by eight bytes at a time, and stops at or before the first space or control character.
+#[inline(always)]
+fn skip_visible(text: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    while let Some(bytes) = text.get(at..).and_then(<[u8]>::first_chunk) {
+        let word = u64::from_le_bytes(*bytes);
+        // The first byte below `!` borrows, which sets its top bit.
+        let low = word.wrapping_sub(ONES * u64::from(b'!')) & !word & (ONES << 7);
+        if low != 0 {
+            return at + low.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    at
+}
+
 #[inline]
 fn split_at_blanks(
     text: &[u8],
@@ -126,6 +142,7 @@ fn split_at_blanks(
             at += 1;
         }
         let start = at;
+        at = skip_visible(text, at);
         while at < text.len() && !is_blank(text[at]) {
             at += 1;
         }

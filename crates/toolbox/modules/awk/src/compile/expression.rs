@@ -59,6 +59,9 @@ impl Compiler {
                 Op::MatchRecord(self.program.patterns.len() as u32 - 1)
             }
             Expression::TypedRegex(source) => return self.pattern(Expression::Regex(source)),
+            Expression::Place(Place::Field(index)) if let Some(index) = constant_index(&index) => {
+                Op::FieldAt(index)
+            }
             Expression::Place(place) => match self.target(place)? {
                 Target::Variable(variable) => Op::Load(variable),
                 Target::Field => Op::Field,
@@ -99,8 +102,11 @@ impl Compiler {
         let Expression::Place(Place::Field(index)) = expression else {
             return self.value(expression);
         };
-        self.number(*index)?;
-        self.emit(Op::FieldNumber);
+        let op = match constant_index(&index) {
+            Some(index) => Op::FieldNumberAt(index),
+            None => self.number(*index).map(|()| Op::FieldNumber)?,
+        };
+        self.emit(op);
         Ok(())
     }
 
@@ -320,6 +326,13 @@ impl Compiler {
             },
             _ => Op::Builtin(builtin, count),
         })
+    }
+}
+
+fn constant_index(index: &Expression) -> Option<u32> {
+    match index {
+        Expression::Number(index) => Some(*index as u32),
+        _ => None,
     }
 }
 

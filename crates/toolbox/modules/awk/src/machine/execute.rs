@@ -46,9 +46,8 @@ impl Machine<'_> {
                 Op::Number(number) => self.push_number(number),
                 Op::Load(Variable::Global(slot)) => self.load(slot as usize)?,
                 Op::Load(Variable::Local(index)) => self.load(self.base + index as usize)?,
-                Op::FieldNumber => {
-                    let index = self.pop_field_index()?;
-                    let number = self.record.number(index, &self.conversion);
+                Op::FieldNumberAt(index) => {
+                    let number = self.record.number(index as usize, &self.conversion);
                     self.push_number(number);
                 }
                 Op::Update {
@@ -104,6 +103,11 @@ impl Machine<'_> {
             Op::Load(variable) => self.get_variable(variable)?,
             Op::Pass(variable) => self.pass(self.slot(variable)),
             Op::Array(variable) => Value::Array(self.array_in(self.slot(variable))?),
+            Op::FieldAt(index) => self.record.get(index as usize, &self.conversion),
+            Op::FieldNumber => {
+                let index = self.pop_field_index()?;
+                Value::Number(self.record.number(index, &self.conversion))
+            }
             Op::Field => {
                 let index = self.pop_field_index()?;
                 self.record.get(index, &self.conversion)
@@ -192,6 +196,16 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn push_number(&mut self, number: f64) {
+        // With room known, the value is written in place. Otherwise it is built aside and copied.
+        if self.stack.len() < self.stack.capacity() {
+            self.stack.push(Value::Number(number));
+        } else {
+            self.grow_by_number(number);
+        }
+    }
+
+    #[cold]
+    fn grow_by_number(&mut self, number: f64) {
         self.stack.push(Value::Number(number));
     }
 
