@@ -96,7 +96,9 @@ fn parse(source: &str) -> Result<Term<&str>> {
             Parser::new(&tokens)
                 .parse(Parser::term)
                 .map_err(|errors| match errors.first() {
-                    _ if source.contains("?//") => {
+                    Some((_, Some(token)))
+                        if token.0.starts_with('?') && source.contains("?//") =>
+                    {
                         Failure::unsupported("the destructuring alternative `?//`")
                     }
                     first => syntax_error(first.map(|(expected, found)| {

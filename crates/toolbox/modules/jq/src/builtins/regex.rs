@@ -29,6 +29,34 @@ struct Pattern {
     skips_empty: bool,
 }
 
+/// In jq `\w` matches the letters of every script, and in Perl's syntax only ASCII.
+fn with_unicode_words(source: &str) -> String {
+    const WORD: &str = r"\w\p{L}\p{M}\p{Nd}";
+    let (mut out, mut rest, mut is_in_class) = (String::new(), source, false);
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\\' => rest.ceil_char_boundary(2),
+            '[' if is_in_class && rest.starts_with("[:") => rest.find(":]").map_or(1, |at| at + 2),
+            // A `]` that comes first does not close the class.
+            '[' if !is_in_class => ["[]", "[^]"]
+                .iter()
+                .find(|start| rest.starts_with(**start))
+                .map_or(1, |start| start.len()),
+            _ => first.len_utf8(),
+        };
+        let (token, after) = rest.split_at(length);
+        match (token, is_in_class) {
+            (r"\w", true) => out.push_str(WORD),
+            (r"\w", false) => out.extend(["[", WORD, "]"]),
+            (r"\W", false) => out.extend(["[^", WORD, "]"]),
+            _ => out.push_str(token),
+        }
+        is_in_class = first == '[' || is_in_class && first != ']';
+        rest = after;
+    }
+    out
+}
+
 fn compile(source: &str, flags: &str) -> Outcome<Pattern> {
     if !flags.chars().all(|flag| "gixnps".contains(flag)) {
         return Err(error(format_args!(
@@ -36,7 +64,12 @@ fn compile(source: &str, flags: &str) -> Outcome<Pattern> {
         )));
     }
     let mode = |flag, prefix| if flags.contains(flag) { prefix } else { "" };
-    let whole = [mode('x', "(?x)"), mode('p', "(?s)"), source].concat();
+    let whole = [
+        mode('x', "(?x)"),
+        mode('p', "(?s)"),
+        &with_unicode_words(source),
+    ]
+    .concat();
     let regex = Regex::perl(
         whole.as_bytes(),
         Options {
