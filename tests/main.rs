@@ -14,6 +14,7 @@ mod programs;
 mod run;
 mod search;
 mod shell;
+mod text;
 mod tools;
 mod web_fetch;
 mod world;
