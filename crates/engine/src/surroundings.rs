@@ -7,5 +7,6 @@ pub fn surroundings() -> Surroundings {
     let mut surroundings = Surroundings::default();
     surroundings.builtins = pinfold_shell::builtins().map(String::from).collect();
     surroundings.toolbox = pinfold_wasi::commands().map(String::from).collect();
+    surroundings.system_paths = pinfold_jail::SYSTEM_PATHS.iter().map(Into::into).collect();
     surroundings
 }

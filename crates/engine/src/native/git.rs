@@ -13,8 +13,8 @@ use pinfold_policy::Policy;
 const MAX_INCLUDE_DEPTH: u8 = 10;
 
 /// A bare repository can be committed to another, with settings that name commands. Nothing outlives a command,
-/// so upkeep in the background would be killed half done.
-const FIXED: &str = "[safe]\nbareRepository = explicit\n[core]\npager = cat\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
+/// so upkeep in the background would be killed half done. A new branch's upstream would be a protected setting.
+const FIXED: &str = "[safe]\nbareRepository = explicit\n[core]\npager = cat\n[branch]\nautoSetupMerge = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
 
 /// The file that stands in for the system's settings. A repository's own still beat it.
 pub(super) fn settings(policy: &Policy) -> Vec<u8> {

@@ -1,14 +1,16 @@
 //! What the jail's supervisor needs beyond the doors that every tool has.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
 use pinfold_policy::Access;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
+use rustix::net::SocketAddrUnix;
 
 use super::change::handle_name;
+use super::list;
 use super::resolve::ATTEMPTS;
 use crate::{Context, Kind, Metadata, OpenOptions};
 
@@ -62,6 +64,32 @@ impl Context {
             }
         }
         Err(Errno::LOOP.into())
+    }
+
+    /// Removes an empty directory. Programs tidy up by trying each parent in turn, so a full one is no refusal.
+    pub fn remove_dir_native(&self, path: &Path) -> io::Result<()> {
+        let target = self.locate_path(path, false)?;
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY;
+        let folder = (self.shared.gate).open_exact(target.resolved(), flags, Mode::empty());
+        match folder.is_ok_and(|it| list(it.as_fd()).is_ok_and(|all| !all.is_empty())) {
+            true => Err(Errno::NOTEMPTY.into()),
+            false => self.remove_dir(path),
+        }
+    }
+
+    /// Gives a Unix socket a name under `$TMPDIR`, and returns an `O_PATH` handle of that.
+    pub fn bind_socket(&self, socket: &OwnedFd, path: &Path) -> io::Result<OwnedFd> {
+        let (gate, target) = (&self.shared.gate, self.locate_path(path, false)?);
+        if !self.is_scratch(target.resolved()) {
+            let why = "a socket could be reached from outside; make it in $TMPDIR";
+            return Err(self.refuse_edit(target.resolved(), why));
+        }
+        self.require(Access::Edit, &target.given, target.resolved())?;
+        // The kernel walks this path itself. Under the lock, no tool can put a link in it after the look.
+        let _lock = self.lock_for_moving()?;
+        gate.open_parent(target.resolved())?;
+        rustix::net::bind(socket, &SocketAddrUnix::new(target.resolved())?)?;
+        Ok(gate.open_exact(target.resolved(), OFlags::PATH, Mode::empty())?)
     }
 
     /// Makes a FIFO, which can only be done under `$TMPDIR`.

@@ -1,32 +1,62 @@
 //! Socket addresses, as programs write them and as rules name them.
 
+use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use pinfold_policy::{Policy, Verdict};
 use rustix::io::Errno;
 
 use crate::linux::supervisor::Caller;
 
-/// Copies a `sockaddr_in` or `sockaddr_in6` out of the caller.
-pub(super) fn read(caller: &Caller, place: u64, length: u64) -> Result<SocketAddr, Errno> {
-    let mut buffer = [0; 24];
+pub(super) enum Address {
+    Ip(SocketAddr),
+    /// A Unix socket's name, made absolute.
+    Path(PathBuf),
+}
+
+/// Copies a `sockaddr` out of the caller.
+pub(super) fn read(caller: &Caller, place: u64, length: u64) -> Result<Address, Errno> {
+    let mut buffer = [0; size_of::<libc::sockaddr_un>()];
     let length = (length as u32 as usize).min(buffer.len());
     let bytes = buffer.get_mut(..length).unwrap_or_default();
     caller.read_exact(place, bytes)?;
     caller.confirm()?;
-    let ([f0, f1, p0, p1], rest) = bytes.split_first_chunk().ok_or(Errno::INVAL)?;
-    let ip = match u16::from_ne_bytes([*f0, *f1]).into() {
-        libc::AF_INET => rest.first_chunk::<4>().map(|it| IpAddr::from(*it)),
+    let (family, rest) = bytes.split_first_chunk().ok_or(Errno::INVAL)?;
+    let ip = match u16::from_ne_bytes(*family).into() {
+        libc::AF_INET => rest
+            .get(2..)
+            .and_then(<[u8]>::first_chunk::<4>)
+            .map(|it| IpAddr::from(*it)),
         libc::AF_INET6 => rest
-            .get(4..)
+            .get(6..)
             .and_then(<[u8]>::first_chunk::<16>)
             .map(|it| IpAddr::from(*it)),
+        libc::AF_UNIX => return path(caller, rest).map(Address::Path),
         _ => return Err(Errno::AFNOSUPPORT),
     };
-    Ok(SocketAddr::new(
-        ip.ok_or(Errno::INVAL)?,
-        u16::from_be_bytes([*p0, *p1]),
-    ))
+    let port = rest.first_chunk().map(|it| u16::from_be_bytes(*it));
+    Ok(Address::Ip(ip.zip(port).ok_or(Errno::INVAL)?.into()))
+}
+
+/// An abstract name starts with a NUL. All the host's processes share those, so they are refused.
+fn path(caller: &Caller, field: &[u8]) -> Result<PathBuf, Errno> {
+    let name = field
+        .split(|&byte| byte == 0)
+        .next()
+        .filter(|it| !it.is_empty());
+    let name = OsStr::from_bytes(name.ok_or(Errno::ACCESS)?);
+    let cwd = std::fs::read_link(caller.handle(libc::AT_FDCWD));
+    Ok(cwd.map_err(|_| Errno::NOENT)?.join(name))
+}
+
+/// The address to hand the kernel. Left unspecified, it would depend on what the socket is bound to.
+pub(super) fn explicit(address: SocketAddr) -> SocketAddr {
+    match meant(address) {
+        SocketAddr::V4(it) if address.is_ipv6() => (it.ip().to_ipv6_mapped(), it.port()).into(),
+        other => other,
+    }
 }
 
 /// Where a connection to this address goes.

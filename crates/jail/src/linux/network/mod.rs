@@ -1,6 +1,6 @@
-//! The program's TCP sockets. It can neither make, bind nor connect one itself.
+//! The program's sockets. It can neither make, bind nor connect one itself.
 //!
-//! The supervisor makes each on the loopback interface and keeps a copy, on which it later acts. A socket can be
+//! The supervisor makes each, TCP ones on the loopback interface, and keeps a copy, on which it later acts. A socket can be
 //! connected to the proxy, and with `[native] loopback` to a server in one of this agent's jails.
 
 mod address;
@@ -13,6 +13,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 
+use address::Address;
 use pinfold_gate::{Context, Decided};
 use pinfold_policy::{Call, Decision, Reason};
 use proxy::Proxy;
@@ -74,14 +75,16 @@ impl Network {
             }
             Socket::Bind(number, place, length) => {
                 let (_, socket) = self.find(caller, number)?;
-                self.bind(
-                    cx,
-                    socket.as_deref().ok_or(Errno::INVAL)?,
-                    address::read(caller, place, length)?,
-                )?;
+                let socket = socket.ok_or(Errno::INVAL)?;
+                match address::read(caller, place, length)? {
+                    Address::Ip(to) => self.bind(cx, &socket, to)?,
+                    Address::Path(path) => {
+                        self.servers()?.add_named(cx.bind_socket(&socket, &path)?)?
+                    }
+                }
             }
             Socket::Listen(number, backlog) => {
-                let servers = self.servers.as_ref().ok_or(Errno::ACCESS)?;
+                let servers = self.servers()?;
                 match self.find(caller, number)? {
                     (identity, Some(socket)) => {
                         servers.add(identity.1)?;
@@ -100,7 +103,10 @@ impl Network {
                     address::read(caller, place, length)?,
                 );
                 before_waiting();
-                let outcome = self.connect(cx, &socket, to);
+                let outcome = match to {
+                    Address::Ip(to) => self.connect(cx, &socket, to),
+                    Address::Path(path) => self.servers()?.connect_named(&socket, &path),
+                };
                 if matches!(outcome, Ok(()) | Err(Errno::INPROGRESS)) {
                     lock(&self.unused).remove(&identity);
                 }
@@ -114,19 +120,28 @@ impl Network {
         self.servers.iter().for_each(Servers::withdraw);
     }
 
+    fn servers(&self) -> Result<&Servers, Errno> {
+        self.servers.as_ref().ok_or(Errno::ACCESS)
+    }
+
     fn make(&self, family: i32, kind: i32, protocol: i32) -> io::Result<Reply> {
-        let is_tcp = matches!(family, libc::AF_INET | libc::AF_INET6)
-            && kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) == libc::SOCK_STREAM
-            && matches!(protocol, 0 | libc::IPPROTO_TCP);
-        if !is_tcp {
+        let is_stream = kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) == libc::SOCK_STREAM;
+        let is_tcp = matches!(
+            (family, protocol),
+            (libc::AF_INET | libc::AF_INET6, 0 | libc::IPPROTO_TCP)
+        );
+        let is_unix = family == libc::AF_UNIX && self.servers.is_some();
+        if !is_stream || !(is_tcp || is_unix) {
             return Err(Errno::ACCESS.into());
         }
         let mut flags = SocketFlags::CLOEXEC;
         flags.set(SocketFlags::NONBLOCK, kind & libc::SOCK_NONBLOCK != 0);
         let family = AddressFamily::from_raw(family as u16);
         let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
-        // So a server on 0.0.0.0 is still out of other hosts' reach.
-        sys::bind_to_loopback(socket.as_fd())?;
+        if is_tcp {
+            // So a server on 0.0.0.0 is still out of other hosts' reach.
+            sys::bind_to_loopback(socket.as_fd())?;
+        }
         if lock(&self.unused).len() >= CROWDED {
             self.drop_closed();
         }
@@ -155,9 +170,8 @@ impl Network {
 
     /// Lets go of the copies of sockets that were closed unused, as after looking for a free port.
     fn drop_closed(&self) {
-        let held: Vec<Identity> = lock(&self.unused).keys().copied().collect();
+        let mut closed: Vec<Identity> = lock(&self.unused).keys().copied().collect();
         // One that another thread has just made may still be on its way to the program.
-        let mut closed = held;
         for pause in [0, 5] {
             std::thread::sleep(std::time::Duration::from_millis(pause));
             let open = processes::open_files(&Census::default().members());
@@ -192,7 +206,7 @@ impl Network {
         socket: &OwnedFd,
         to: SocketAddr,
     ) -> Result<(), Errno> {
-        let meant = address::meant(to);
+        let (meant, to) = (address::meant(to), address::explicit(to));
         if let Some(proxy) = self.proxy.as_ref().filter(|it| it.address() == meant) {
             return proxy.connect(cx, socket, to);
         }

@@ -6,8 +6,13 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::net::SocketAddrUnix;
 
 use crate::linux::lock;
 
@@ -15,7 +20,8 @@ const LISTENING: &str = "0A";
 
 pub(super) struct Servers {
     folder: PathBuf,
-    own: Mutex<Vec<PathBuf>>,
+    /// This jail's marks. A socket's file is held open, so that no other file gets its inode.
+    own: Mutex<Vec<(PathBuf, Option<OwnedFd>)>>,
 }
 
 impl Servers {
@@ -27,10 +33,35 @@ impl Servers {
     }
 
     pub(super) fn add(&self, inode: u64) -> io::Result<()> {
-        let mark = self.folder.join(inode.to_string());
+        self.mark(self.folder.join(inode.to_string()), None)
+    }
+
+    /// Adds the file that a Unix socket has been bound to.
+    pub(super) fn add_named(&self, file: OwnedFd) -> io::Result<()> {
+        self.mark(self.mark_of(&file)?, Some(file))
+    }
+
+    /// Connects to the very file that was checked. Where it is proves nothing: it could have been moved there.
+    pub(super) fn connect_named(&self, socket: &OwnedFd, path: &Path) -> Result<(), Errno> {
+        let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        if !self.mark_of(&file)?.exists() {
+            return Err(Errno::ACCESS);
+        }
+        let handle = SocketAddrUnix::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+        rustix::net::connect(socket, &handle)
+    }
+
+    fn mark_of(&self, file: &OwnedFd) -> Result<PathBuf, Errno> {
+        let found = rustix::fs::fstat(file)?;
+        Ok(self
+            .folder
+            .join(format!("{}-{}", found.st_dev, found.st_ino)))
+    }
+
+    fn mark(&self, mark: PathBuf, held: Option<OwnedFd>) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         fs::write(&mark, "")?;
-        lock(&self.own).push(mark);
+        lock(&self.own).push((mark, held));
         Ok(())
     }
 
@@ -39,7 +70,7 @@ impl Servers {
     }
 
     pub(super) fn withdraw(&self) {
-        for mark in lock(&self.own).drain(..) {
+        for (mark, _held) in lock(&self.own).drain(..) {
             let _ = fs::remove_file(mark);
         }
     }

@@ -33,7 +33,7 @@ impl Supervisor {
             },
             Edit::Remove(place) => match place.flags {
                 0 => cx.remove_file(&entry(place)?),
-                libc::AT_REMOVEDIR => cx.remove_dir(&entry(place)?),
+                libc::AT_REMOVEDIR => cx.remove_dir_native(&entry(place)?),
                 _ => Err(Errno::INVAL.into()),
             },
             Edit::Rename(from, to, flags) => match flags as u32 {
