@@ -9,6 +9,7 @@
 )]
 
 mod agents;
+mod native;
 mod policy_diff;
 mod programs;
 mod run;

@@ -1,10 +1,24 @@
 //! The `builtin:` policies, embedded from `policies/`.
 
 /// Each preset keeps its `[[test]]` entries last, so that a run need not parse them.
-const PRESETS: &[(&str, &str)] = &[(
-    "read-only",
-    include_str!("../../../policies/read-only.toml"),
-)];
+const PRESETS: &[(&str, &str)] = &[
+    (
+        "read-only",
+        include_str!("../../../policies/read-only.toml"),
+    ),
+    (
+        "workspace-write",
+        include_str!("../../../policies/workspace-write.toml"),
+    ),
+    ("git", include_str!("../../../policies/git.toml")),
+    ("rust", include_str!("../../../policies/rust.toml")),
+    ("python", include_str!("../../../policies/python.toml")),
+    ("node", include_str!("../../../policies/node.toml")),
+    (
+        "ci-review",
+        include_str!("../../../policies/ci-review.toml"),
+    ),
+];
 
 /// The name (without `builtin:`) and the text of each preset.
 pub fn presets() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -1,6 +1,7 @@
 //! The subcommands, one to a file.
 
 mod agent;
+mod doctor;
 mod policy;
 mod run;
 mod tool;
@@ -23,6 +24,8 @@ pub enum Command {
     Agent(agent::Agent),
     /// Run many subagents from a file of steps
     Workflow(workflow::Workflow),
+    /// Say what this host enforces, and how to get the rest
+    Doctor(doctor::Doctor),
 }
 
 impl Command {
@@ -34,6 +37,7 @@ impl Command {
             Command::Policy(command) => command.run(),
             Command::Agent(command) => command.run(),
             Command::Workflow(command) => command.run(),
+            Command::Doctor(command) => command.run(),
         }
     }
 }

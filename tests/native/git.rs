@@ -1,0 +1,119 @@
+//! git in the jail.
+
+use crate::world::World;
+
+const EVERYDAY_WORK: &str = "set -e
+git checkout -qb topic; echo b > b.txt; git add -A; git commit -qm second
+git checkout -q -; echo c >> a.txt; git stash -q; git stash pop -q; git commit -qam third
+git merge -q --no-edit topic; git tag v1; git revert --no-edit -m1 HEAD > /dev/null
+git status --porcelain; git log -1 --format='%an <%ae>'; git rev-list --count HEAD";
+
+fn with_presets(world: &World) {
+    let policy = "extends = ['builtin:workspace-write', 'builtin:git']";
+    std::fs::write(&world.policy_file, policy).unwrap();
+}
+
+#[test]
+fn everyday_work_is_done_as_the_user() {
+    let world = jailed!("git");
+    world.git_repo();
+    world.host("git config --remove-section user");
+    world.write(
+        "../home/.gitconfig",
+        "[user]\nname = A Person\nemail = a@example.test\n[core]\nhooksPath = /MARK_OUTSIDE\n",
+    );
+    with_presets(&world);
+    let ran = world.run_with(&["--fail-on-denial"], EVERYDAY_WORK);
+    assert_eq!(ran.ok(), "A Person <a@example.test>\n5\n");
+    world.host("git fsck; git config user.name Local");
+    let script = "git commit -q --allow-empty -m x; git log -1 --format=%an; git config --list | grep -ci hooks";
+    assert_eq!(
+        world
+            .run_with(&["--allow", "Bash(git config:*)"], script)
+            .out,
+        "Local\n0\n"
+    );
+}
+
+#[test]
+fn settings_and_hooks_are_protected_and_the_refusal_says_why() {
+    let world = jailed!("git");
+    world.git_repo();
+    for command in [
+        "git config core.fsmonitor x",
+        "git init -q nested",
+        "git worktree add -q other",
+    ] {
+        let ran = world.run(command);
+        assert!(
+            ran.status != 0 && ran.err.contains("git runs commands"),
+            "{ran:?}"
+        );
+    }
+    assert!(!world.read(".git/config").contains("fsmonitor"));
+    world.run("cd $TMPDIR && git init -q r && git -C r -c user.name=a -c user.email=b commit -q --allow-empty -m x").ok();
+}
+
+#[test]
+fn a_committed_bare_repository_is_not_obeyed() {
+    let world = jailed!("git");
+    world.host("git init -q --bare inner");
+    let ran = world.run("git -C inner rev-parse --git-dir");
+    assert!(
+        ran.status != 0 && ran.err.contains("safe.bareRepository"),
+        "{ran:?}"
+    );
+}
+
+/// The workspace becomes a worktree of `../main`.
+fn link(world: &World) {
+    world.git_repo();
+    world.host("cd ..; mv ws main; git -C main worktree add -q ../ws; git -C main worktree add -q ../sibling");
+}
+
+#[test]
+fn a_linked_worktree_works_and_reaches_no_further() {
+    let world = jailed!("git", "python3");
+    link(&world);
+    with_presets(&world);
+    let ran = world.run_with(&["--fail-on-denial"], EVERYDAY_WORK);
+    assert_eq!(ran.ok(), "t <t@example.test>\n5\n");
+    world.policy(&["Bash", "Read", "Edit"], &[], "");
+    super::expect(
+        &world,
+        &[
+            ("open('../main/.git/config')", "ok"),
+            ("open('../main/.git/config', 'a')", "EACCES"),
+            ("open('../main/.git/HEAD', 'a')", "EACCES"),
+            ("open('../main/.git/worktrees/ws/HEAD', 'a')", "ok"),
+            ("open('../main/.git/worktrees/ws/commondir', 'a')", "EACCES"),
+            ("open('../main/.git/worktrees/sibling/HEAD', 'a')", "EACCES"),
+            ("open('../main/a.txt')", "EACCES"),
+        ],
+    );
+    world.policy(&["Bash", "Read"], &[], "");
+    assert_eq!(world.run("git status --porcelain").ok(), "");
+    assert_ne!(world.run("git tag v2").status, 0);
+}
+
+#[test]
+fn a_forged_git_file_grants_nothing() {
+    let world = jailed!("git", "python3");
+    link(&world);
+    world.write(
+        "fake/worktrees/x/gitdir",
+        format!("{}/.git\n", world.ws.display()),
+    );
+    world.write(
+        "fake/worktrees/x/commondir",
+        format!("{}/main/.git\n", world.root.display()),
+    );
+    for target in [
+        "../main/.git",
+        "../main/.git/worktrees/sibling",
+        "fake/worktrees/x",
+    ] {
+        world.write(".git", format!("gitdir: {target}\n"));
+        super::expect(&world, &[("open('../main/.git/config')", "EACCES")]);
+    }
+}
