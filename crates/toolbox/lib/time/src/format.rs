@@ -71,7 +71,7 @@ pub fn format(mut pattern: &[u8], moment: Time, zone: &Zone) -> Vec<u8> {
             text.make_ascii_uppercase();
         }
         if padding != Some(b'-') {
-            let filler = if matches!(padding, Some(b'0' | b'+')) {
+            let filler = if matches!((padding, letter), (Some(b'0' | b'+'), _) | (None, b'F')) {
                 b'0'
             } else {
                 b' '

@@ -15,8 +15,12 @@ const BILLION: i64 = 1_000_000_000;
 pub fn parse(text: &[u8], now: Time, zone: &Zone) -> Option<Time> {
     if let Some(rest) = text.trim_ascii_start().strip_prefix(b"TZ=\"") {
         let end = rest.iter().position(|&byte| byte == b'"')?;
-        return parse(&rest[end + 1..], now, &Zone::named(&rest[..end]));
+        return parse_in(&rest[end + 1..], now, &Zone::named(&rest[..end]));
     }
+    parse_in(text, now, zone)
+}
+
+fn parse_in(text: &[u8], now: Time, zone: &Zone) -> Option<Time> {
     let tokens = words::tokens(text)?;
     if let [Mark(b'@'), Plain(number) | Signed(number)] = tokens[..] {
         return Some(normal(number.value(), signed_nanos(number)));

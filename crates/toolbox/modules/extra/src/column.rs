@@ -1,7 +1,7 @@
 //! `column`.
 
 use toolbox_common::{
-    Args, Context, Result, Stdout, Tool, lines, parse_count, quote_if_needed, read_all, text_width,
+    Args, Context, Failure, Result, Stdout, Tool, lines, parse_count, quote_if_needed, read_all, text_width,
 };
 
 pub const TOOL: Tool = Tool::new(
@@ -15,6 +15,9 @@ fn run(args: Args) -> Result<u8> {
         "c|output-width= L|keep-empty-lines N|table-columns= o|output-separator= R|table-right= \
          s|separator= t|table x|fillrows",
     )?;
+    if parsed.has("t") && parsed.has("x") {
+        return Err(Failure::new("mutually exclusive arguments: --table --fillrows"));
+    }
     let texts = parsed
         .inputs()
         .into_iter()

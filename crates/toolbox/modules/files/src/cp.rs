@@ -1,6 +1,8 @@
 //! `cp`.
 
-use toolbox_common::{Args, Failure, Parsed, Result, Tool, choose};
+use std::collections::BTreeSet;
+
+use toolbox_common::{Stdout, quote, warn, Args, Failure, Parsed, Result, Tool, choose};
 
 use crate::copy::{Copier, Method, Modes, Options};
 use crate::destination::{self, Clobber};
@@ -22,7 +24,13 @@ fn run(args: Args) -> Result<u8> {
     let clobber = Clobber::of(&parsed, parsed.last_of(&["i", "n"]))?;
     let mut copier = Copier::new(options(&parsed)?, &clobber);
     let pairs = destination::pairs(&parsed, true)?;
+    let mut seen = BTreeSet::new();
     for (source, target) in &pairs {
+        if !seen.insert(source.to_vec()) && !clobber.makes_backups() {
+            let noun = if paths::is_directory(source) { "directory" } else { "file" };
+            warn(format_args!("warning: source {noun} {} specified more than once", quote(source)));
+            continue;
+        }
         if parsed.has("parents")
             && paths::peek(source).is_some()
             && let Some(directory) = paths::parent(target)
@@ -30,7 +38,7 @@ fn run(args: Args) -> Result<u8> {
             let announce = |made: &[u8]| {
                 if clobber.is_verbose {
                     let origin = &source[..source.len().saturating_sub(target.len() - made.len())];
-                    toolbox_common::Stdout.put(&[origin, b" -> ", made, b"\n"].concat());
+                    Stdout.put(&[origin, b" -> ", made, b"\n"].concat());
                 }
             };
             if copier
