@@ -101,6 +101,12 @@ pub fn is_cross_device(error: &io::Error) -> bool {
     error.raw_os_error() == Some(EXDEV)
 }
 
+/// Is this `ENOTEMPTY`? Under WASI, `std` has no kind for it.
+pub fn is_not_empty(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::DirectoryNotEmpty
+        || cfg!(target_os = "wasi") && error.raw_os_error() == Some(55)
+}
+
 /// Is this `ELOOP`?
 pub fn is_link_loop(error: &io::Error) -> bool {
     error.raw_os_error() == Some(ELOOP)

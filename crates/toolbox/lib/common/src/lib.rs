@@ -15,7 +15,9 @@ mod size;
 mod version;
 
 pub use character::{char_width, characters, text_width};
-pub use failure::{Context, Failure, Result, error_text, is_cross_device, is_link_loop};
+pub use failure::{
+    Context, Failure, Result, error_text, is_cross_device, is_link_loop, is_not_empty,
+};
 pub use input::{Reader, each_input, lines, read_all, strip_end};
 pub use options::{Args, Parsed, choose};
 pub use output::Stdout;

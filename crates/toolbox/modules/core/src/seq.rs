@@ -60,6 +60,16 @@ fn run(mut args: Args) -> Result<u8> {
         step.scaled(precision, true),
         end,
     ) {
+        if is_plain
+            && precision == 0
+            && width == 0
+            && by == 1
+            && next <= end
+            && first.value.is_sign_positive()
+        {
+            count_up(next, end - next, list.separator);
+            return Ok(0);
+        }
         let mut is_negative_zero = next == 0 && first.value.is_sign_negative();
         while if by > 0 { next <= end } else { next >= end } {
             list.next();
@@ -122,6 +132,27 @@ impl List<'_> {
             Stdout.put(self.separator);
         }
     }
+}
+
+/// The usual case, which needs no division: it adds one to the digits themselves.
+fn count_up(first: i128, steps: i128, separator: &[u8]) {
+    let mut text = [first.to_string().as_bytes(), separator].concat();
+    let mut length = text.len() - separator.len();
+    for _ in 0..u64::try_from(steps).unwrap_or(u64::MAX) {
+        Stdout.put(&text);
+        let mut carry = length;
+        while carry > 0 && text[carry - 1] == b'9' {
+            carry -= 1;
+            text[carry] = b'0';
+        }
+        if carry > 0 {
+            text[carry - 1] += 1;
+        } else {
+            text.insert(0, b'1');
+            length += 1;
+        }
+    }
+    Stdout.line(&text[..length], b'\n');
 }
 
 fn print_decimal(scaled: i128, precision: usize, width: usize) {

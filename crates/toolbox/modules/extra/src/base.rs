@@ -28,41 +28,54 @@ fn run(args: Args, alphabet: &[u8], group: u32) -> Result<u8> {
     let mut reader = crate::open(parsed.inputs()[0])?;
     match parsed.has("d") {
         true => decode(&mut reader, alphabet, group, parsed.has("i")),
-        false => encode(&mut reader, alphabet, group, width),
+        false if group == 4 => encode::<3, 4>(&mut reader, alphabet, width),
+        false => encode::<5, 8>(&mut reader, alphabet, width),
     }?;
     Ok(0)
 }
 
-fn encode(reader: &mut Reader, alphabet: &[u8], group: u32, width: u64) -> Result<()> {
-    let (step, mask) = (alphabet.len().ilog2(), alphabet.len() - 1);
-    let (mut bits, mut count, mut letters, mut column) = (0usize, 0, 0u32, 0);
-    let mut put = |out: &mut Vec<u8>, letter| {
-        if column == width && width > 0 {
-            out.push(b'\n');
+/// Each `BYTES` bytes become `LETTERS` letters.
+fn encode<const BYTES: usize, const LETTERS: usize>(
+    reader: &mut Reader,
+    alphabet: &[u8],
+    width: u64,
+) -> Result<()> {
+    let step = 8 * BYTES / LETTERS;
+    let table: [u8; 256] = std::array::from_fn(|index| alphabet[index % alphabet.len()]);
+    let spell = |group: &[u8; BYTES]| -> [u8; LETTERS] {
+        let bits = group
+            .iter()
+            .fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
+        std::array::from_fn(|index| {
+            table[usize::from((bits >> (step * (LETTERS - 1 - index))) as u8)]
+        })
+    };
+    let mut column = 0;
+    let mut put = |mut letters: &[u8]| {
+        while width > 0
+            && let Some(line) = letters.split_off(..(width - column).min(1 << 30) as usize)
+        {
+            Stdout.line(line, b'\n');
             column = 0;
         }
-        out.push(letter);
-        column += 1;
-        letters = letters.wrapping_add(1);
-        letters % group == 0
+        Stdout.put(letters);
+        column += letters.len() as u64;
     };
+    let (mut waiting, mut letters) = (Vec::new(), Vec::new());
     while let Some(block) = reader.next_block().context(|| "read error".into())? {
-        Stdout.append(|out| {
-            for &byte in block {
-                (bits, count) = (bits << 8 | usize::from(byte), count + 8);
-                while count >= step {
-                    count -= step;
-                    put(out, alphabet[bits >> count & mask]);
-                }
-            }
-        });
+        waiting.extend_from_slice(block);
+        letters.clear();
+        letters.extend(waiting.as_chunks().0.iter().map(spell));
+        put(letters.as_flattened());
+        waiting.drain(..letters.len() * BYTES);
     }
-    Stdout.append(|out| {
-        let mut is_whole = count == 0 || put(out, alphabet[bits << (step - count) & mask]);
-        while !is_whole {
-            is_whole = put(out, b'=');
-        }
-    });
+    if !waiting.is_empty() {
+        let mut last = spell(&std::array::from_fn(|index| {
+            waiting.get(index).copied().unwrap_or(0)
+        }));
+        last[(8 * waiting.len()).div_ceil(step)..].fill(b'=');
+        put(&last);
+    }
     Stdout.repeat(b'\n', (width > 0 && column > 0).into());
     Ok(())
 }

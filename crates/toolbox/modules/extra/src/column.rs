@@ -1,7 +1,8 @@
 //! `column`.
 
 use toolbox_common::{
-    Args, Context, Failure, Result, Stdout, Tool, lines, parse_count, quote_if_needed, read_all, text_width,
+    Args, Context, Failure, Result, Stdout, Tool, lines, parse_count, quote_if_needed, read_all,
+    text_width,
 };
 
 pub const TOOL: Tool = Tool::new(
@@ -16,7 +17,9 @@ fn run(args: Args) -> Result<u8> {
          s|separator= t|table x|fillrows",
     )?;
     if parsed.has("t") && parsed.has("x") {
-        return Err(Failure::new("mutually exclusive arguments: --table --fillrows"));
+        return Err(Failure::new(
+            "mutually exclusive arguments: --table --fillrows",
+        ));
     }
     let texts = parsed
         .inputs()

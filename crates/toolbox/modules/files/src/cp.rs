@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolbox_common::{Stdout, quote, warn, Args, Failure, Parsed, Result, Tool, choose};
+use toolbox_common::{Args, Failure, Parsed, Result, Stdout, Tool, choose, quote, warn};
 
 use crate::copy::{Copier, Method, Modes, Options};
 use crate::destination::{self, Clobber};
@@ -27,8 +27,15 @@ fn run(args: Args) -> Result<u8> {
     let mut seen = BTreeSet::new();
     for (source, target) in &pairs {
         if !seen.insert(source.to_vec()) && !clobber.makes_backups() {
-            let noun = if paths::is_directory(source) { "directory" } else { "file" };
-            warn(format_args!("warning: source {noun} {} specified more than once", quote(source)));
+            let noun = if paths::is_directory(source) {
+                "directory"
+            } else {
+                "file"
+            };
+            warn(format_args!(
+                "warning: source {noun} {} specified more than once",
+                quote(source)
+            ));
             continue;
         }
         if parsed.has("parents")

@@ -3,7 +3,9 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 
-use toolbox_common::{Args, Context, Failure, Result, Stdout, Tool, curly, mode, quote, tool_name};
+use toolbox_common::{
+    Args, Context, Failure, Result, Stdout, Tool, curly, is_not_empty, mode, quote, tool_name,
+};
 
 use crate::{for_each, paths};
 
@@ -100,10 +102,7 @@ fn rmdir(args: Args) -> Result<u8> {
                 ));
             }
             match remove(directory) {
-                Err(error)
-                    if error.kind() == ErrorKind::DirectoryNotEmpty
-                        && parsed.has("ignore-fail-on-non-empty") =>
-                {
+                Err(error) if is_not_empty(&error) && parsed.has("ignore-fail-on-non-empty") => {
                     break;
                 }
                 result => {
