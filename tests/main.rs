@@ -10,6 +10,7 @@
 
 mod agents;
 mod native;
+mod coreutils;
 mod policy_diff;
 mod programs;
 mod run;
