@@ -9,8 +9,8 @@
 )]
 
 mod agents;
-mod native;
 mod coreutils;
+mod native;
 mod policy_diff;
 mod programs;
 mod run;
