@@ -1,5 +1,6 @@
 //! `pinfold agent` and `pinfold workflow`, against a scripted model.
 
+mod conversation;
 mod models;
 mod output;
 mod server;

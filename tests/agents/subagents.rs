@@ -164,11 +164,30 @@ fn a_whitelist_scopes_and_denials_name_the_child() {
             .iter()
             .map(|denial| &denial["tool_name"])
             .collect::<Vec<_>>(),
-        ["Bash", "Bash", "Read", "Agent"]
+        ["Bash", "Bash", "Read", "TodoWrite", "Agent"]
     );
     assert_eq!(
         (&denials[2]["rule"], &denials[2]["tool_input"]),
         (&json!("Read(.env)"), &json!({"file_path": ".env"}))
+    );
+}
+
+#[test]
+fn the_audit_log_holds_the_spawn_and_the_childs_calls() {
+    let stage = delegating(
+        Protocol::Anthropic,
+        "explore",
+        vec![read(".env"), say("SUMMARY")],
+    );
+    stage.agent(&["--audit", "../audit.jsonl"]);
+    let log = stage.world.read("../audit.jsonl");
+    let refusal = log
+        .lines()
+        .find(|line| line.contains("Read(.env)"))
+        .unwrap();
+    assert!(
+        log.contains("Agent(explore)") && refusal.contains("explore") && !log.contains(MARKS[2]),
+        "{log}"
     );
 }
 

@@ -164,15 +164,20 @@ impl Client {
 
     fn unreachable(&self, error: reqwest::Error) -> Failure {
         let affects_all = error.is_connect();
-        let mend = format!(
-            "check {} and that the server is running",
-            self.endpoint.protocol.base_variable()
-        );
-        let problem = format!("no answer: {}", root_cause(&error.without_url()));
+        let cause = root_cause(&error.without_url());
+        let is_untrusted = cause.contains("peer certificate");
+        let base = self.endpoint.protocol.base_variable();
+        let mend = match (affects_all, is_untrusted) {
+            (_, true) => {
+                format!("check {base}, and that this system trusts the server's certificate")
+            }
+            (true, _) => format!("check {base} and that the server is running"),
+            _ => String::new(),
+        };
         Failure {
             affects_all,
-            transient: true,
-            ..self.failure(&problem, if affects_all { &mend } else { "" })
+            transient: !is_untrusted,
+            ..self.failure(&format!("no answer: {cause}"), &mend)
         }
     }
 
