@@ -259,6 +259,24 @@ fn every_recursion_ends_with_a_named_limit() {
 }
 
 #[test]
+fn the_deepest_work_fits_on_the_fullest_stack() {
+    let nested =
+        |open: &str, close: &str, depth| format!("{}:{}", open.repeat(depth), close.repeat(depth));
+    // The recursion finds how deep it can go, and then works just short of there.
+    let script = format!(
+        r#"x='((++n < most)) && eval "$x" || eval "$work"'; most=999999
+        (work=; x='echo $((++n)) > depth; eval "$x"'; eval "$x") 2> /dev/null; most=$(< depth)
+        deep='false && {{ {}; {}; }}' regex='{}'
+        work='work=; eval "$deep"; [[ : =~ $regex ]] && cat a.txt'
+        for ((; most > 0; most -= most / 50 + 1)); do (n=0; eval "$x") && break; done"#,
+        nested("if :; then ", "; fi", 140),
+        nested("x=(\"$(", ")\")", 40),
+        nested("(", ")+", 45),
+    );
+    assert_eq!(World::new().run(&script).ok(), "alpha\n");
+}
+
+#[test]
 fn all_memory_is_counted() {
     let world = limited("memory = '16MiB'");
     for script in [
@@ -270,16 +288,14 @@ fn all_memory_is_counted() {
         "printf '%99999999s' x",
         "while :; do eval \"f$((i++))() { :; } #$big\"; done",
         "while :; do alias a$((i++))=$big; done",
-        "echo ${big//x/$big}",
+        "echo ${big//0/$big}",
         "f() { : $big $(f); }; f",
         "while :; do exec {fd}<<< $big; done",
         "echo {1..9000000}",
         "x=$(< /dev/zero)",
         "while :; do pushd -n $big > /dev/null; done",
     ] {
-        let ran = world.run(&format!(
-            "printf -v big %200000s; big=${{big// /x}}; {script}"
-        ));
+        let ran = world.run(&format!("printf -v big %0200000d; {script}"));
         assert!(
             ran.status == OVER_A_LIMIT && ran.err.contains("memory"),
             "{script}: {}",

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pinfold_gate::Memory;
 
@@ -24,6 +25,9 @@ pub(crate) const PATTERN_DEPTH: usize = 32;
 pub(crate) const NEGATION_DEPTH: usize = 3;
 /// One more than the highest descriptor.
 pub(crate) const DESCRIPTORS: u32 = 1024;
+
+/// How often one call says that it has reached a limit.
+const LIMITS_REPORTED: u64 = 10;
 
 /// The stack that the interpreter may fill. The rest of [`crate::STACK_SIZE`] is for what runs on
 /// top of it without asking: the parser, a WASI command, the caller's own frames.
@@ -83,10 +87,17 @@ impl Shell {
 
     /// Reports a limit where no redirection can hide it, and ends this shell.
     pub(crate) fn over_limit(&self, limit: fmt::Arguments<'_>) -> Flow {
-        self.cx.notice(&format!(
+        self.report_limit(&format!(
             "line {}: over the shell's limit on {limit}",
             self.line
-        ));
+        ))
+    }
+
+    pub(crate) fn report_limit(&self, message: &str) -> Flow {
+        // A subshell's end need not be the script's, which could then fill the screen with these.
+        if self.session.limits_reached.fetch_add(1, Relaxed) < LIMITS_REPORTED {
+            self.cx.notice(message);
+        }
         Flow::Exit(2)
     }
 }

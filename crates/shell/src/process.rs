@@ -177,6 +177,7 @@ type Threads = Vec<(Arc<Job>, JoinHandle<()>)>;
 /// What all the shells of one call share.
 pub(crate) struct Session {
     next_pid: AtomicU32,
+    pub(crate) limits_reached: AtomicU64,
     threads: Mutex<Threads>,
     job_ended: Condvar,
 }
@@ -186,6 +187,7 @@ impl Session {
         Session {
             // Scripts name scratch files after `$$`, so calls should not all get the same.
             next_pid: fastrand::u32(FIRST_PID..2 * FIRST_PID).into(),
+            limits_reached: 0.into(),
             threads: Mutex::default(),
             job_ended: Condvar::new(),
         }

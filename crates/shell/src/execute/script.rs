@@ -105,8 +105,7 @@ impl Shell {
         if error.kind == ErrorKind::TooLarge {
             return self.cx.budget().halt(Halt::Limit(Limit::Memory)).into();
         }
-        self.cx.notice(&error.to_string());
-        Flow::Exit(2)
+        self.report_limit(&error.to_string())
     }
 
     /// A file's contents, or at least `most` bytes of them.
