@@ -199,20 +199,26 @@ fn rule(item: &Value, verdict: Verdict, places: &Places) -> Result<Rule, Error> 
     Rule::parse(text, verdict, item.origin(), places)
 }
 
-fn rules(list: &Value, verdict: Verdict, places: &Places) -> Result<Vec<Rule>, Error> {
-    list.list()?
-        .map(|item| rule(&item, verdict, places))
-        .collect()
+fn add_rules(
+    rules: &mut Vec<Rule>,
+    list: &Value,
+    verdict: Verdict,
+    places: &Places,
+) -> Result<(), Error> {
+    let items = list.list()?;
+    rules.reserve_exact(items.size_hint().0);
+    for item in items {
+        rules.push(rule(&item, verdict, places)?);
+    }
+    Ok(())
 }
 
 fn permissions(document: &mut Document, table: &Value, places: &Places) -> Result<(), Error> {
     for field in table.fields(PERMISSIONS)? {
         match field.key {
-            "allow" => document
-                .rules
-                .extend(rules(&field, Verdict::Allow, places)?),
-            "ask" => document.rules.extend(rules(&field, Verdict::Ask, places)?),
-            "deny" => document.rules.extend(rules(&field, Verdict::Deny, places)?),
+            "allow" => add_rules(&mut document.rules, &field, Verdict::Allow, places)?,
+            "ask" => add_rules(&mut document.rules, &field, Verdict::Ask, places)?,
+            "deny" => add_rules(&mut document.rules, &field, Verdict::Deny, places)?,
             "default" => {
                 document.default =
                     Some(field.choice(&[Verdict::Deny, Verdict::Ask], Verdict::name)?)
@@ -434,8 +440,15 @@ fn agent(entry: &Value, places: &Places) -> Result<Agent, Error> {
         match field.key {
             "description" => field.text()?.clone_into(&mut agent.description),
             "prompt" => field.text()?.clone_into(&mut agent.prompt),
-            "tools" => agent.tools = Some(rules(&field, Verdict::Allow, places)?),
-            "disallowed_tools" => agent.disallowed_tools = rules(&field, Verdict::Deny, places)?,
+            "tools" => add_rules(
+                agent.tools.insert(Vec::new()),
+                &field,
+                Verdict::Allow,
+                places,
+            )?,
+            "disallowed_tools" => {
+                add_rules(&mut agent.disallowed_tools, &field, Verdict::Deny, places)?
+            }
             "model" => {
                 let model = Some(field.text()?.trim());
                 agent.model = model

@@ -57,6 +57,8 @@ impl<'a> Source<'a> {
         let code = line.split(" #").next().unwrap_or(line);
         let why = if self.text.trim_start().starts_with('{') {
             "this looks like JSON, not TOML; `pinfold policy import` converts it".to_owned()
+        } else if line.trim_start().starts_with("```") {
+            "it is a Markdown fence; remove it, and the one at the end".to_owned()
         } else if let Some(problem) = code.chars().find_map(lookalike) {
             problem
         } else if error.message().contains("escape") {
@@ -141,7 +143,11 @@ impl<'a> Value<'a> {
         let number = self
             .as_number()
             .filter(|number| (least..=most).contains(number));
-        number.ok_or_else(|| self.expected(&format!("a whole number from {least} to {most}")))
+        number.ok_or_else(|| {
+            self.expected(&format!(
+                "a whole number from {least} to {most}, without quotes"
+            ))
+        })
     }
 
     /// One of `choices`, in any letter case.

@@ -154,6 +154,7 @@ fn a_mistake_gets_its_line_and_its_mend() {
             "did you mean `builtin:read-only`?",
         ),
         ("\nversion = 2\nfuture = 1", "`version` takes `1`"),
+        ("\n```toml\n```", "a Markdown fence"),
         ("[limits]\ntimeout = 30", "with its unit"),
         ("[limits]\nmemory = '4 gigs'", "a size such as"),
         ("[limits]\nprocesses = -1", "a whole number"),
