@@ -37,6 +37,25 @@ fn a_witness_really_runs_under_the_new_policy_alone() {
 }
 
 #[test]
+fn a_native_program_gains_what_was_only_denied() {
+    let world = World::new();
+    let deny = "deny = ['Bash(curl:*)', 'Read(//etc/hosts)']";
+    let routes = |allow: &str| {
+        let ran = diff(&world, &format!("{allow}\n{deny}"), allow, &["--json"]);
+        let widenings = ran.json()["widenings"].as_array().unwrap().clone();
+        widenings
+            .iter()
+            .map(|it| it["route"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        routes("allow = ['Bash(make:*)']"),
+        ["unit", "system-folder"]
+    );
+    assert_eq!(routes("allow = ['Bash(cat:*)']"), [""; 0]);
+}
+
+#[test]
 fn text_and_markdown_show_both_sides() {
     let world = World::new();
     let new = "allow = ['Read(./a|`b)']\n[limits]\ntimeout = '5m'";
