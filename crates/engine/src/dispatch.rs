@@ -1,5 +1,7 @@
 //! Finds where a command runs, and has the gate decide on it first.
 
+mod foresee;
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

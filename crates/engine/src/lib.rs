@@ -23,6 +23,8 @@ mod control;
 mod dispatch;
 mod engine;
 mod error;
+#[doc(hidden)]
+pub mod explain;
 mod native;
 mod observer;
 mod pool;

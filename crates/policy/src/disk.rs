@@ -77,6 +77,14 @@ pub(crate) fn write(folder: &Path, name: &str, contents: &str) -> io::Result<()>
     fs::rename(draft, folder.join(name))
 }
 
+/// Removes a file. False if there was none.
+pub(crate) fn remove(path: &Path) -> io::Result<bool> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => removed.map(|()| true),
+    }
+}
+
 pub(crate) fn canonical_directory(path: &Path) -> io::Result<PathBuf> {
     let path = fs::canonicalize(path)?;
     if !fs::metadata(&path)?.is_dir() {

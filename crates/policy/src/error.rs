@@ -50,6 +50,11 @@ impl Error {
         self
     }
 
+    /// The text of the file at fault.
+    pub(crate) fn text(&self) -> Option<&str> {
+        Some(self.0.source.as_ref()?.inner())
+    }
+
     /// What is wrong and how to mend it, without the place.
     pub fn message(&self) -> &str {
         &self.0.message

@@ -11,8 +11,8 @@ use crate::files::Lock;
 use crate::rule_set::RuleSet;
 use crate::settings::{Settings, StatedLimits, join};
 use crate::{
-    Agent, Document, Env, Error, Layer, Limits, Native, Places, Program, Protection, Rule,
-    path_bytes,
+    Agent, Document, Env, Error, Layer, Limits, Native, Origin, Places, Program, Protection, Rule,
+    Tool, Verdict, path_bytes,
 };
 
 /// The first byte of [`Policy::to_bytes`].
@@ -77,6 +77,7 @@ impl Policy {
         let mut programs = BTreeMap::new();
         let mut agents = Vec::from(Agent::built_in(places)?);
         let mut in_use = Vec::new();
+        let mut notes = Vec::new();
         let mut name = String::new();
         for document in documents {
             set.rules.extend(document.rules.into_iter().map(Arc::new));
@@ -98,6 +99,7 @@ impl Policy {
                 agents.push(agent);
             }
             in_use.extend(document.path);
+            notes.extend(document.notes);
             name = document.name;
         }
         set.rules.extend(more.into_iter().map(Arc::new));
@@ -122,7 +124,7 @@ impl Policy {
             layers: vec![Arc::new(set)],
             agents: Arc::new(agents),
             depth: 0,
-            notes: Vec::new(),
+            notes,
             in_use,
             hidden: Lock::against_reading(places),
             locks: OnceLock::new(),
@@ -156,6 +158,7 @@ impl Policy {
                     _ => Arc::clone(set),
                 }));
             contents.settings.narrow(&ceiling.0.settings);
+            contents.notes.extend_from_slice(ceiling.notes());
             contents.depth = contents.depth.max(ceiling.0.depth);
             ceiling
                 .0
@@ -163,6 +166,20 @@ impl Policy {
                 .iter()
                 .for_each(|path| contents.protect(path.clone()));
         })
+    }
+
+    /// This policy, less any right to change a file outside the workspace.
+    pub fn writing_only_inside(&self) -> Result<Policy, Error> {
+        let mut set = RuleSet::new(Layer::Ceiling("of a test".into()));
+        set.inherited = vec![Tool::Bash, Tool::Read, Tool::WebFetch, Tool::Agent];
+        let inside = Rule::parse(
+            "Edit",
+            Verdict::Allow,
+            Origin::named("a test"),
+            self.places(),
+        )?;
+        set.rules.push(Arc::new(inside));
+        Ok(self.changed(|contents| contents.layers.push(Arc::new(set))))
     }
 
     /// The file or `builtin:NAME` that it was read from.
@@ -183,6 +200,20 @@ impl Policy {
     /// The workspace, with no link in its path.
     pub fn workspace(&self) -> &Path {
         &self.0.places.workspace
+    }
+
+    /// `default`: what a call that no rule matches gets, before any ceiling.
+    pub fn default_verdict(&self) -> Verdict {
+        self.0
+            .layers
+            .first()
+            .map_or(Verdict::Deny, |set| set.default)
+    }
+
+    /// `unprotect` as it is written, before any ceiling.
+    pub fn unprotected(&self) -> impl Iterator<Item = &str> {
+        let own = self.0.layers.first().and_then(|set| set.unprotect.as_ref());
+        own.into_iter().flatten().map(|(text, _)| text.as_str())
     }
 
     /// `[limits]`.

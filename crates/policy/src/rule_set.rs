@@ -99,6 +99,8 @@ impl RuleSet {
             }
             _ => true,
         });
+        // An allow rule is not why a unit's command runs, and `policy learn` must see that in the log.
+        let found = found.filter(|it| standing != Standing::InUnit || it.verdict != Verdict::Allow);
         found.unwrap_or_else(|| match standing {
             Standing::InUnit => Decision::allow(Reason::Free),
             Standing::Free if self.allows_some_command() => Decision::allow(Reason::Free),

@@ -48,32 +48,40 @@ impl Policy {
             }
         }
         let mut policy = Policy::from_documents(documents, more, places)?;
-        let mut ceilings = Vec::new();
         if let Some(path) = &selection.ceiling {
-            ceilings.push(match path.to_str() {
+            policy = policy.under(match path.to_str() {
                 Some(name) => Document::open_for_use(name, places)?,
                 None => Document::read(path, Chooser::User, places)?,
-            });
+            })?;
         }
-        if let Some(path) = places
+        let policy = policy.under_system_ceiling()?;
+        Ok(if notes.is_empty() {
+            policy
+        } else {
+            policy.changed(|contents| contents.notes.extend(notes))
+        })
+    }
+
+    /// This policy, capped by the system's ceiling if there is one.
+    pub fn under_system_ceiling(self) -> Result<Policy, Error> {
+        let places = self.places();
+        match places
             .system_ceiling
             .as_ref()
             .filter(|path| !disk::is_absent(path))
         {
-            ceilings.push(Document::read(path, Chooser::Policy, places)?);
+            Some(path) => self.under(Document::read(path, Chooser::Policy, places)?),
+            None => Ok(self),
         }
-        for ceiling in ceilings {
-            policy = policy.narrowed(&Policy::from_documents(
-                ceiling.with_extended(places)?,
-                Vec::new(),
-                places,
-            )?);
-        }
-        Ok(if notes.is_empty() {
-            policy
-        } else {
-            policy.changed(|contents| contents.notes = notes)
-        })
+    }
+
+    fn under(&self, ceiling: Document) -> Result<Policy, Error> {
+        let documents = ceiling.with_extended(self.places())?;
+        Ok(self.narrowed(&Policy::from_documents(
+            documents,
+            Vec::new(),
+            self.places(),
+        )?))
     }
 }
 

@@ -62,6 +62,19 @@ impl Trust {
         })
     }
 
+    /// Removes this workspace's pin. False if it had none.
+    pub fn revoke(places: &Places) -> Result<bool, Error> {
+        let Some((folder, name)) = pin_place(places) else {
+            return Ok(false);
+        };
+        disk::remove(&folder.join(name)).map_err(|error| {
+            Error::new(format!(
+                "cannot remove the pin in `{}`: {error}",
+                folder.display()
+            ))
+        })
+    }
+
     /// Presets are pinned by name: they come with the binary, which is trusted.
     fn pin_text(&self) -> String {
         let workspace = printable(self.places.workspace.as_os_str().as_bytes());

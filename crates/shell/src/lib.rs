@@ -29,6 +29,7 @@ use pinfold_gate::{Command, Context, Halt};
 
 use crate::process::Session;
 use crate::state::Shell;
+pub use crate::wrappers::foresee::{Sequel, Wrapped, foresee};
 
 /// The stack that a thread must have to call [`run`] or [`run_script`].
 pub const STACK_SIZE: usize = 8 << 20;

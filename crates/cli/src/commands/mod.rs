@@ -2,9 +2,11 @@
 
 mod agent;
 mod doctor;
+mod init;
 mod policy;
 mod run;
 mod tool;
+mod trust;
 mod workflow;
 
 use clap::Subcommand;
@@ -17,6 +19,10 @@ pub enum Command {
     Run(run::Run),
     /// Make one tool call, as a model would
     Tool(tool::Tool),
+    /// Write and trust a pinfold.toml that suits this workspace
+    Init(init::Init),
+    /// Show what the workspace's pinfold.toml grants, and pin its contents
+    Trust(trust::Trust),
     /// Work on a policy
     #[command(subcommand)]
     Policy(policy::Command),
@@ -34,6 +40,8 @@ impl Command {
         match self {
             Command::Run(command) => command.run(),
             Command::Tool(command) => command.run(),
+            Command::Init(command) => command.run(),
+            Command::Trust(command) => command.run(),
             Command::Policy(command) => command.run(),
             Command::Agent(command) => command.run(),
             Command::Workflow(command) => command.run(),

@@ -1,6 +1,7 @@
 //! Commands that are not Pinfold's own: host programs and script files.
 
 mod environment;
+mod foresee;
 mod git;
 mod search;
 

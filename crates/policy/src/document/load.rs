@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::{Document, Origin, sections};
 use crate::disk::{self, Chooser};
 use crate::text::{shortened, suggestion};
-use crate::{Error, Places, presets, printable};
+use crate::{Error, Places, Policy, import, presets, printable};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 64;
 
@@ -74,6 +74,9 @@ impl Document {
         };
         let bytes = disk::read(path, chooser, MAX_FILE_BYTES).map_err(unreadable)?;
         let path = std::path::absolute(path).map_err(unreadable)?;
+        if import::is_settings(&path) {
+            return import::document(name, decode(name, &bytes)?, path, places);
+        }
         let document = Document::from_text(name, decode(name, &bytes)?.into(), &path, places)?;
         Ok(Document {
             path: Some(path),
@@ -94,6 +97,21 @@ impl Document {
         };
         sections::read(&mut document, &text, places).map_err(|error| error.in_text(&text))?;
         Ok(Document { text, ..document })
+    }
+
+    /// The policy that it makes in these places, which need not be those that it was read for.
+    pub fn policy(&self, places: &Places) -> Result<Policy, Error> {
+        let text = self.text.clone();
+        let document = match &self.path {
+            Some(path) if import::is_settings(path) => {
+                import::document(&self.name, text.into(), path.clone(), places)?
+            }
+            path => Document {
+                path: path.clone(),
+                ..Document::from_text(&self.name, text, &self.folder.join("policy"), places)?
+            },
+        };
+        Policy::from_documents(document.with_extended(places)?, Vec::new(), places)
     }
 
     /// All that this document extends, each once and after what that extends; then itself.

@@ -1,6 +1,7 @@
 //! One policy file, as written.
 
 mod load;
+mod schema;
 mod sections;
 mod value;
 
@@ -13,7 +14,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use load::decode;
+pub(crate) use load::{MAX_FILE_BYTES, decode};
+pub use schema::SCHEMA;
 pub(crate) use sections::deny_rules_alone;
 
 use crate::rule::path::PathPattern;
@@ -70,6 +72,8 @@ pub struct Document {
     pub agents: Vec<Agent>,
     /// `[[test]]`.
     pub tests: Vec<Test>,
+    /// What a `settings.json` lost on its way to being a policy.
+    pub(crate) notes: Vec<String>,
     /// The folder that its relative paths start from.
     pub(crate) folder: PathBuf,
     pub(crate) default: Option<Verdict>,

@@ -86,6 +86,16 @@ pub(crate) fn script_operand(argv: &[Vec<u8>]) -> Option<usize> {
     (!string && !input && !version && operands < argv.len()).then_some(operands)
 }
 
+/// The script of `bash -c`, or `Some(None)` for one on the input. `None` if it runs none.
+pub(super) fn script_source(argv: &[Vec<u8>]) -> Option<Option<&[u8]>> {
+    let invocation = Invocation::parse(argv);
+    match invocation.string {
+        _ if invocation.version || invocation.unsupported.is_some() => None,
+        true => Some(Some(argv.get(invocation.operands)?)),
+        false => Some(None),
+    }
+}
+
 pub(crate) fn bash(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     let invocation = Invocation::parse(argv);
     if let Some(word) = invocation.unsupported {

@@ -7,7 +7,8 @@ use crate::flow::Run;
 use crate::state::Shell;
 use crate::text::{Cut, reason, show};
 
-const LONG: [(&str, u8); 5] = [
+pub(super) const SHORT: &str = "0C:iS:u:";
+pub(super) const LONG: [(&str, u8); 5] = [
     ("chdir", b'C'),
     ("ignore-environment", b'i'),
     ("null", b'0'),
@@ -16,7 +17,7 @@ const LONG: [(&str, u8); 5] = [
 ];
 
 pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
-    let flags = shell.program_flags(argv, "0C:iS:u:", &LONG)?;
+    let flags = shell.program_flags(argv, SHORT, &LONG)?;
     let mut words = match flags.value(b'S') {
         Some(text) => shell.split_string(argv, text)?,
         None => Vec::new(),

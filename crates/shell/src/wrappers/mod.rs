@@ -2,6 +2,7 @@
 
 pub(crate) mod bash;
 pub(crate) mod env;
+pub(crate) mod foresee;
 pub(crate) mod xargs;
 mod xargs_input;
 
@@ -23,6 +24,15 @@ use crate::text::{Cut, base_name, integer, show};
 /// The status of a wrapper that fails before it starts anything.
 const FAILED: u8 = 125;
 const TIMED_OUT: u8 = 124;
+
+const TIMEOUT_SHORT: &str = "fk:ps:v";
+const TIMEOUT_LONG: [(&str, u8); 5] = [
+    ("foreground", b'f'),
+    ("kill-after", b'k'),
+    ("preserve-status", b'p'),
+    ("signal", b's'),
+    ("verbose", b'v'),
+];
 
 /// Runs a command as `exec` would: neither functions nor mere builtins count.
 fn start(cx: &Context, session: &Arc<Session>, depth: u32, command: Command) -> Result<u8, Halt> {
@@ -147,14 +157,7 @@ fn duration(text: &[u8]) -> Option<Duration> {
 }
 
 pub(crate) fn timeout(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
-    let long = [
-        ("foreground", b'f'),
-        ("kill-after", b'k'),
-        ("preserve-status", b'p'),
-        ("signal", b's'),
-        ("verbose", b'v'),
-    ];
-    let flags = shell.program_flags(argv, "fk:ps:v", &long)?;
+    let flags = shell.program_flags(argv, TIMEOUT_SHORT, &TIMEOUT_LONG)?;
     let command = shell.wrapped(argv, flags.operands.after(1))?;
     let invalid = |what: &str, word: &[u8]| {
         shell.program_error(

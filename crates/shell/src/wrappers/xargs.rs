@@ -18,7 +18,8 @@ use crate::quote;
 use crate::state::Shell;
 use crate::text::{digits, show};
 
-const LONG: [(&str, u8); 12] = [
+pub(super) const SHORT: &str = "0a:d:E:e;I:i;L:l;n:P:rs:tx";
+pub(super) const LONG: [(&str, u8); 12] = [
     ("arg-file", b'a'),
     ("delimiter", b'd'),
     ("eof", b'e'),
@@ -128,7 +129,7 @@ fn length(words: &[Vec<u8>]) -> usize {
 }
 
 pub(crate) fn xargs(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
-    let parsed = Flags::parse(argv, "0a:d:E:e;I:i;L:l;n:P:rs:tx", &LONG)
+    let parsed = Flags::parse(argv, SHORT, &LONG)
         .and_then(|flags| Ok((Plan::new(&flags)?, flags.value(b'a'))));
     let (plan, file) = parsed.map_err(|message| shell.program_error(argv, 1, message))?;
     let mut template = shell.command(Vec::new())?;

@@ -1,22 +1,99 @@
 //! `pinfold policy`: the commands for a policy's author, one to a file.
 
+pub mod check;
 mod diff;
+mod explain;
+mod import;
+mod learn;
+mod test;
 
-use clap::Subcommand;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use pinfold_policy::{Decision, Places, Reason, SCHEMA, printable};
 
 use crate::failure::Failure;
+use crate::output;
+
+/// The workspace's own policy.
+pub const FILE: &str = "pinfold.toml";
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show the decision on a call, and the rule that makes it
+    Explain(explain::Explain),
+    /// Find errors, and rules that do not do what they seem to
+    Check(check::Check),
+    /// Run a policy's [[test]] entries
+    Test(test::Test),
     /// Prove that a change grants nothing new, or show what it grants
     Diff(diff::Diff),
+    /// Convert Claude Code's settings and agent files to a policy
+    Import(import::Import),
+    /// Write the narrowest readable policy that allows what a run did
+    Learn(learn::Learn),
+    /// Print the policy file's JSON Schema, for editors
+    Schema,
 }
 
 impl Command {
     /// Gives the exit status.
     pub fn run(self) -> Result<u8, Failure> {
         match self {
+            Command::Explain(command) => command.run(),
+            Command::Check(command) => command.run(),
+            Command::Test(command) => command.run(),
             Command::Diff(command) => command.run(),
+            Command::Import(command) => command.run(),
+            Command::Learn(command) => command.run(),
+            Command::Schema => Ok(output::print(SCHEMA).map(|()| 0)?),
         }
     }
+}
+
+#[derive(Args)]
+pub struct Workspace {
+    /// The folder that the rules are for [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+}
+
+impl Workspace {
+    pub fn places(&self) -> Result<Places, Failure> {
+        Ok(Places::from_environment(
+            self.workspace.as_deref().unwrap_or(".".as_ref()),
+        )?)
+    }
+
+    /// The policies that were named, or else the workspace's own.
+    fn policies(&self, named: &[String]) -> Vec<String> {
+        match (named, &self.workspace) {
+            ([], None) => vec![FILE.to_owned()],
+            ([], Some(folder)) => vec![folder.join(FILE).to_string_lossy().into_owned()],
+            _ => named.to_vec(),
+        }
+    }
+}
+
+/// Why a decision went as it did, safe for a terminal.
+fn reason_words(decision: &Decision) -> String {
+    let words = match &decision.reason {
+        Reason::Rule(rule) => format!(
+            "by `{}` at {}, in {}",
+            rule.text(),
+            rule.source(),
+            rule.layer()
+        ),
+        Reason::NoRule { layer } => format!("no rule of {layer} matches it"),
+        Reason::Outside => "it is outside the workspace, and no rule opens it".to_owned(),
+        Reason::Protected(why) => format!("it is protected, since {why}"),
+        Reason::Other(why) => why.clone(),
+        _ => "it needs no rule".to_owned(),
+    };
+    printable(words.as_bytes())
+}
+
+/// "1 test", "2 tests".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,0 +1,85 @@
+//! `pinfold policy check`.
+
+mod history;
+pub mod report;
+
+use clap::{Args, ValueEnum};
+use pinfold_policy::{Document, Facts, Finding, Lint, Places};
+
+use super::{Workspace, counted};
+use crate::failure::Failure;
+use crate::output;
+
+const EXAMPLES: &str = "\
+Examples:
+  pinfold policy check
+  pinfold policy check --strict --format sarif team.toml > policy.sarif
+
+To accept a warning, put `# check: ignore CODE [RULE|AGENT|FILE]` in the policy.
+Exit status: 1 for an error, or with --strict for a warning too; else 0.";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// The policies: files or builtin:NAME [default: pinfold.toml]
+    #[arg(value_name = "FILE")]
+    files: Vec<String>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    #[command(flatten)]
+    workspace: Workspace,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// For code scanning
+    Sarif,
+}
+
+impl Check {
+    pub fn run(self) -> Result<u8, Failure> {
+        let places = self.workspace.places()?;
+        let (files, facts) = (self.workspace.policies(&self.files), facts(&places));
+        let check = |name: &String| Finding::all(Document::open(name, &places), &places, &facts);
+        let findings: Vec<Finding> = files.iter().flat_map(check).collect();
+        let errors = findings
+            .iter()
+            .filter(|it| it.lint == Lint::Invalid)
+            .count();
+        match if self.json { Format::Json } else { self.format } {
+            Format::Text => {
+                let total = format!(
+                    "{}, {}",
+                    counted(errors, "error"),
+                    counted(findings.len() - errors, "warning")
+                );
+                output::print(&(report::text(&findings) + &total))?;
+            }
+            Format::Json => output::print_json(&report::json(&findings))?,
+            Format::Sarif => output::print_json(&report::sarif(&findings))?,
+        }
+        Ok(u8::from(
+            errors > 0 || (self.strict && !findings.is_empty()),
+        ))
+    }
+}
+
+/// What a check needs to know of this host and workspace.
+pub fn facts(places: &Places) -> Facts {
+    let mut facts = Facts::default();
+    facts.surroundings = pinfold_engine::surroundings();
+    facts.no_jail = pinfold_jail::support().err().map(|it| it.to_string());
+    facts.history_problem = history::gather(&places.workspace, &mut facts.history)
+        .err()
+        .map(|it| it.to_string());
+    facts
+}

@@ -1,0 +1,134 @@
+//! Finds the rules that load, but do not do what their author meant.
+
+mod agents;
+mod commands;
+mod finding;
+mod paths;
+mod reach;
+
+use std::path::PathBuf;
+
+pub use finding::{Excerpt, Finding, Lint};
+
+use crate::{Document, Error, Origin, Places, Policy, Rule, Surroundings};
+
+/// A comment that starts like this accepts a warning: `# check: ignore CODE [SUBJECT]`.
+const IGNORE: &str = "# check: ignore ";
+
+/// What a check must be told of this host and workspace.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The commands that are Pinfold's own.
+    pub surroundings: Surroundings,
+    /// Why native programs cannot run here, if they cannot.
+    pub no_jail: Option<String>,
+    /// Every path that git's history holds, relative to the workspace.
+    pub history: Vec<PathBuf>,
+    /// Why that list may be incomplete, if it may.
+    pub history_problem: Option<String>,
+}
+
+impl Finding {
+    /// The error that stops a policy from loading, or else its warnings in the order of its lines.
+    pub fn all(document: Result<Document, Error>, places: &Places, facts: &Facts) -> Vec<Finding> {
+        let checked = document.and_then(|document| {
+            let documents = document.with_extended(places)?;
+            let policy = Policy::from_documents(documents.clone(), Vec::new(), places)?;
+            let mut check = Check {
+                policy: &policy,
+                documents: &documents,
+                facts,
+                findings: Vec::new(),
+            };
+            check.run();
+            Ok(check.findings)
+        });
+        checked.unwrap_or_else(|error| vec![Finding::from(&error)])
+    }
+
+    /// The comment that accepts this warning, and no other of its kind.
+    pub fn acceptance(&self) -> String {
+        format!("{IGNORE}{} {}", self.lint.code(), self.subject)
+    }
+}
+
+struct Check<'a> {
+    policy: &'a Policy,
+    /// The file that is checked comes last.
+    documents: &'a [Document],
+    facts: &'a Facts,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Check<'a> {
+    fn run(&mut self) {
+        for rule in self.own_rules() {
+            self.reach(rule);
+            self.command(rule);
+            self.path(rule);
+            self.spawn_rule(rule);
+        }
+        self.commands_without_read();
+        self.history();
+        self.agents();
+        for document in self.documents {
+            for note in &document.notes {
+                self.warn(
+                    Lint::NotImported,
+                    &Origin::named(&document.name),
+                    "",
+                    note.clone(),
+                );
+            }
+        }
+        self.findings
+            .sort_by_key(|it| (it.origin.file.clone(), it.origin.span.start));
+    }
+
+    /// Whether the author can change what is written there. A preset that is extended is not theirs.
+    fn is_own(&self, origin: &Origin) -> bool {
+        !origin.file.starts_with("builtin:")
+            || self
+                .documents
+                .last()
+                .is_some_and(|it| it.name == *origin.file)
+    }
+
+    fn own_rules(&self) -> Vec<&'a Rule> {
+        self.policy
+            .rules()
+            .filter(|rule| self.is_own(rule.origin()))
+            .collect()
+    }
+
+    fn warn_of(&mut self, lint: Lint, rule: &Rule, problem: &str) {
+        self.warn(
+            lint,
+            rule.origin(),
+            rule.text(),
+            format!("`{}` {problem}", rule.text()),
+        );
+    }
+
+    fn warn(&mut self, lint: Lint, origin: &Origin, subject: &str, message: String) {
+        let document = self.documents.iter().find(|it| it.name == *origin.file);
+        let finding = Finding::new(
+            lint,
+            origin,
+            subject,
+            &message,
+            document.map(|it| &*it.text),
+        );
+        let accepts = |line: &str| {
+            let rest = line
+                .split_once(IGNORE)
+                .and_then(|(_, rest)| rest.trim().strip_prefix(lint.code()));
+            rest.is_some_and(|rest| rest.is_empty() || rest.trim() == finding.subject)
+        };
+        let mut readers = document.into_iter().chain(self.documents.last());
+        if !readers.any(|it| it.text.lines().any(accepts)) {
+            self.findings.push(finding);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! File rules that miss their aim.
+
+use std::path::Path;
+
+use super::{Check, Lint};
+use crate::files::can_exempt;
+use crate::rule::Scope;
+use crate::rule::path::PathPattern;
+use crate::{Call, Origin, Reason, Rule, Tool, Verdict, disk};
+
+/// Folders at the root of a Unix or a Mac.
+const ROOT_FOLDERS: [&str; 17] = [
+    "home", "Users", "root", "etc", "tmp", "var", "usr", "opt", "mnt", "media", "srv", "proc",
+    "sys", "dev", "private", "Library", "Volumes",
+];
+
+impl Check<'_> {
+    pub(super) fn path(&mut self, rule: &Rule) {
+        let (Scope::Paths(patterns) | Scope::Exempt(patterns)) = &rule.scope else {
+            return;
+        };
+        self.single_slash(rule);
+        if patterns.is_empty() {
+            self.warn_of(
+                Lint::Unenforceable,
+                rule,
+                "matches nothing, since there is no home folder here; set HOME",
+            );
+        } else if rule.is_exemption() {
+            let lifts = |other: &Rule| {
+                !other.is_exemption()
+                    && can_exempt(rule, other)
+                    && other.origin().span.start < rule.origin().span.start
+            };
+            if !self.policy.rules().any(lifts) {
+                let problem = "exempts nothing: it lifts only earlier rules for the same tool, in the same list of the same file";
+                self.warn_of(Lint::IdleExemption, rule, problem);
+            }
+        } else if rule.tool() != Tool::Read
+            && rule.verdict() != Verdict::Deny
+            && patterns.iter().all(|it| self.is_protected(it))
+        {
+            let problem = "is for a protected path, which stays closed; to open it, add the path to `unprotect`";
+            self.warn_of(Lint::Protected, rule, problem);
+        }
+    }
+
+    fn single_slash(&mut self, rule: &Rule) {
+        let Some((tool, scope)) = rule.text().split_once('(') else {
+            return;
+        };
+        let (bang, path) = scope
+            .trim()
+            .split_at(usize::from(scope.trim().starts_with('!')));
+        let Some(first) = path
+            .strip_prefix('/')
+            .and_then(|rest| rest.split(['/', ')']).next())
+        else {
+            return;
+        };
+        let workspace = self.policy.workspace();
+        let is_absolute =
+            ROOT_FOLDERS.contains(&first) && !disk::is_visible(&workspace.join(first));
+        if is_absolute
+            || (!first.is_empty() && Path::new(path.trim_end_matches(')')).starts_with(workspace))
+        {
+            let problem = format!(
+                "starts at the workspace's root; for the absolute path write `{tool}({bang}/{path}`, or else `{tool}({bang}.{path}`"
+            );
+            self.warn_of(Lint::SingleSlash, rule, &problem);
+        }
+    }
+
+    /// `.git` is protected, but not all that is in it.
+    fn is_protected(&self, pattern: &PathPattern) -> bool {
+        let path = self.example_path(pattern);
+        let is_closed = |path| matches!(self.policy.decide(&Call::Edit(path)).reason, Reason::Protected(why) if why.can_be_lifted());
+        pattern.literal_names().count() == pattern.segments.len()
+            && is_closed(path.join("HEAD"))
+            && is_closed(path)
+    }
+
+    pub(super) fn history(&mut self) {
+        let Some(top) = self.documents.last() else {
+            return;
+        };
+        let policy = self.policy;
+        let hides = |rule: &Rule| (rule.tool(), rule.verdict()) == (Tool::Read, Verdict::Deny);
+        let objects = Call::Read(policy.workspace().join(".git/objects/pack"));
+        let is_in_workspace = disk::is_visible(&policy.workspace().join(".git"));
+        if !policy.rules().any(hides)
+            || !is_in_workspace
+            || policy.decide(&objects).verdict == Verdict::Deny
+        {
+            return;
+        }
+        if let Some(problem) = &self.facts.history_problem {
+            let message =
+                format!("git's history was not searched in full for denied files: {problem}");
+            self.warn(Lint::HistoryUnread, &Origin::named(&top.name), "", message);
+        }
+        for path in &self.facts.history {
+            let decision = policy.decide(&Call::Read(policy.workspace().join(path)));
+            let Some(rule) = decision.rule().filter(|rule| hides(rule)) else {
+                continue;
+            };
+            let origin = match top.extends.first() {
+                Some((_, extends)) if !self.is_own(rule.origin()) => extends,
+                _ => rule.origin(),
+            };
+            let (path, text) = (path.to_string_lossy(), rule.text());
+            let message = format!(
+                "`{text}` denies `{path}`, but it is in git's history, where it can be read; \
+                 replace the secret, or deny `Read(./.git)`"
+            );
+            self.warn(Lint::InHistory, origin, &path, message);
+        }
+    }
+}

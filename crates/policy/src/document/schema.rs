@@ -1,0 +1,25 @@
+//! The policy file's JSON Schema.
+
+/// A JSON Schema of the policy file, for editors.
+pub const SCHEMA: &str = include_str!("schema.json");
+
+#[cfg(test)]
+mod tests {
+    use super::super::sections::TABLES;
+
+    #[test]
+    fn it_has_exactly_the_keys_that_load() {
+        let schema: serde_json::Value = serde_json::from_str(super::SCHEMA).unwrap();
+        for (header, keys) in TABLES {
+            let table = match header.trim_matches(['[', ']']) {
+                "" => &schema,
+                "programs.NAME" => &schema["$defs"]["program"],
+                "agents.NAME" => &schema["$defs"]["agent"],
+                "test" => &schema["$defs"]["test"],
+                name => &schema["properties"][name],
+            };
+            let described: Vec<_> = table["properties"].as_object().unwrap().keys().collect();
+            assert_eq!(described, keys, "{header}");
+        }
+    }
+}

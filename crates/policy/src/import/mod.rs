@@ -1,0 +1,252 @@
+//! Claude Code's settings and agent files, as a policy. Nothing in them is run, and nothing is
+//! dropped or changed without a [`Remark`].
+
+mod agent;
+mod rule;
+mod settings;
+mod write;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::disk::{self, Chooser};
+use crate::document::{MAX_FILE_BYTES, decode};
+use crate::secrets::Secrets;
+use crate::{Document, Error, Origin, Places, Rule, Verdict, printable};
+
+/// The result of a conversion.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Import {
+    /// The policy, as commented TOML.
+    pub toml: String,
+    /// All that was dropped or changed.
+    pub remarks: Vec<Remark>,
+}
+
+/// One rule or setting that was dropped or changed. It displays as one line, safe for a terminal.
+#[derive(Clone, Debug)]
+pub struct Remark {
+    origin: Origin,
+    /// The rule word for word, less any secret, or the setting's key.
+    subject: String,
+    /// The list that it was in, if it is a rule.
+    list: Option<Verdict>,
+    /// Empty if it was dropped.
+    became: Vec<String>,
+    why: String,
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Remark {
+            origin,
+            subject,
+            why,
+            ..
+        } = self;
+        let kind = self
+            .list
+            .map(|list| format!("the {list} rule "))
+            .unwrap_or_default();
+        let deed = match self.became.as_slice() {
+            [] => format!("dropped {kind}`{subject}`"),
+            [same] if same == subject => format!("kept {kind}`{subject}`"),
+            others => format!("changed {kind}`{subject}` to `{}`", others.join("`, `")),
+        };
+        write!(
+            out,
+            "{origin}: {}",
+            printable(format!("{deed}: {why}").as_bytes())
+        )
+    }
+}
+
+/// A file that is being converted.
+struct Input {
+    name: String,
+    path: PathBuf,
+    text: String,
+}
+
+impl Input {
+    fn origin(&self, span: std::ops::Range<usize>) -> Origin {
+        let before = self.text.bytes().take(span.start);
+        let line = before.filter(|&byte| byte == b'\n').count() + 1;
+        Origin {
+            line: u32::try_from(line).unwrap_or(u32::MAX),
+            span,
+            ..Origin::named(&self.name)
+        }
+    }
+}
+
+struct Conversion<'a> {
+    places: &'a Places,
+    secrets: Secrets,
+    /// The folder that the current file's `/path` rules start from, unless that is the workspace.
+    anchor: Option<&'static str>,
+    rules: Vec<Rule>,
+    agents: Vec<agent::Imported>,
+    remarks: Vec<Remark>,
+}
+
+impl Import {
+    /// Converts `settings.json` files and agents' `.md` files into one policy.
+    pub fn from_files(paths: &[PathBuf], places: &Places) -> Result<Import, Error> {
+        let read = |path: &PathBuf| {
+            let name = path.to_string_lossy().into_owned();
+            let unreadable = |error| Error::new(format!("cannot read `{name}`: {error}"));
+            let bytes = disk::read(path, Chooser::User, MAX_FILE_BYTES).map_err(unreadable)?;
+            let path = std::path::absolute(path).map_err(unreadable)?;
+            Ok(Input {
+                text: decode(&name, &bytes)?,
+                name,
+                path,
+            })
+        };
+        let inputs = paths.iter().map(read).collect::<Result<Vec<_>, Error>>()?;
+        let conversion = Conversion::of(&inputs, places)?;
+        Ok(Import {
+            toml: write::toml(&conversion, &inputs),
+            remarks: conversion.remarks,
+        })
+    }
+}
+
+impl<'a> Conversion<'a> {
+    fn of(inputs: &[Input], places: &'a Places) -> Result<Conversion<'a>, Error> {
+        let mut conversion = Conversion {
+            places,
+            secrets: Secrets::default(),
+            anchor: None,
+            rules: Vec::new(),
+            agents: Vec::new(),
+            remarks: Vec::new(),
+        };
+        let is_agent = |input: &&Input| {
+            has_extension(&input.path, &["md", "markdown"])
+                || input.text.trim_start().starts_with("---")
+        };
+        let (agents, settings): (Vec<_>, Vec<_>) = inputs.iter().partition(is_agent);
+        let roots = settings.iter().map(|input| settings::parse(input));
+        let roots = roots.collect::<Result<Vec<_>, _>>()?;
+        for root in &roots {
+            settings::gather_secrets(root, &mut conversion.secrets);
+        }
+        for (input, root) in settings.iter().zip(&roots) {
+            conversion.settings(input, root)?;
+        }
+        conversion.anchor = None;
+        for input in agents {
+            conversion.agent(input)?;
+        }
+        conversion.confine_exemptions();
+        Ok(conversion)
+    }
+
+    fn remark(
+        &mut self,
+        origin: &Origin,
+        subject: &str,
+        list: Option<Verdict>,
+        became: Vec<String>,
+        why: &str,
+    ) {
+        self.remarks.push(Remark {
+            origin: origin.clone(),
+            subject: self.secrets.hidden(subject, "<secret>"),
+            list,
+            became,
+            why: self.secrets.hidden(why, "<secret>"),
+        });
+    }
+
+    fn drop_setting(&mut self, origin: &Origin, key: &str, why: &str) {
+        self.remark(origin, key, None, Vec::new(), why);
+    }
+
+    /// In Claude Code, a `!` lifts only the relative rules of its own file. Here it lifts all
+    /// before it in the list, so every other rule moves behind the last one.
+    fn confine_exemptions(&mut self) {
+        let first = self.rules.iter().find(|rule| rule.is_exemption());
+        let Some(file) = first.map(|rule| rule.origin().file.clone()) else {
+            return;
+        };
+        let is_foreign = |rule: &mut Rule| rule.is_exemption() && rule.origin().file != file;
+        for rule in self.rules.extract_if(.., is_foreign).collect::<Vec<_>>() {
+            let why = "in one list it would lift another file's rules too; import the files apart, and join them with `extends`";
+            self.remark(
+                rule.origin(),
+                rule.text(),
+                Some(rule.verdict()),
+                Vec::new(),
+                why,
+            );
+        }
+        self.rules.sort_by_key(|rule| {
+            let scope = rule.text().split_once('(').map(|(_, scope)| scope);
+            rule.origin().file != file || scope.is_none_or(|it| it.starts_with(['/', '~']))
+        });
+    }
+}
+
+fn has_extension(path: &Path, known: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|own| known.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
+/// Whether a policy by this name is one of Claude Code's settings files.
+pub(crate) fn is_settings(path: &Path) -> bool {
+    has_extension(path, &["json", "jsonc"])
+}
+
+/// A settings file as a policy, whose rules point at its own lines.
+pub(crate) fn document(
+    name: &str,
+    text: String,
+    path: PathBuf,
+    places: &Places,
+) -> Result<Document, Error> {
+    let inputs = [Input {
+        name: name.to_owned(),
+        path,
+        text,
+    }];
+    let Conversion {
+        mut rules, remarks, ..
+    } = Conversion::of(&inputs, places)?;
+    let [Input { path, text, .. }] = inputs;
+    for free in write::FREE_READS {
+        rules.push(Rule::parse(
+            free,
+            Verdict::Allow,
+            Origin::named(name),
+            places,
+        )?);
+    }
+    // Every run prints these, so only a lost restriction gets a line of its own.
+    let (mut notes, mut allows) = (Vec::new(), Vec::new());
+    for remark in remarks {
+        match remark.list {
+            Some(Verdict::Allow) => allows.push(format!("`{}`", remark.subject)),
+            Some(_) => notes.push(remark.to_string()),
+            None => {}
+        }
+    }
+    if !allows.is_empty() {
+        let allows = allows.join(", ");
+        let note = format!(
+            "{name}: these allow rules are dropped or changed, and `pinfold policy import` says why: {allows}"
+        );
+        notes.push(printable(note.as_bytes()));
+    }
+    Ok(Document {
+        name: printable(name.as_bytes()),
+        path: Some(path),
+        text: text.into(),
+        rules,
+        notes,
+        ..Document::default()
+    })
+}

@@ -1,0 +1,90 @@
+//! Rules for the commands that ran: exact where they are few, short and will come again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Learner;
+use crate::Call;
+use crate::rule::words;
+use crate::secrets::Secrets;
+
+/// With more forms than this, one rule takes the program with any further words.
+const MAX_FORMS: usize = 3;
+const MAX_EXACT_BYTES: usize = 100;
+/// The log puts this in place of the middle of a long command.
+const CUT: &str = " more characters)";
+/// Longer than any exact rule, and not a subcommand.
+const UNKNOWN_REST: [u8; MAX_EXACT_BYTES] = [b'-'; MAX_EXACT_BYTES];
+
+impl Learner {
+    pub(super) fn command_rules(&self) -> BTreeSet<String> {
+        let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for argv in &self.commands {
+            let call = Call::Command(argv.clone());
+            let group = match self.blank.suggested_rule(&call) {
+                rule if is_passing(&rule) || rule.len() > 4 * MAX_EXACT_BYTES => program_rule(argv),
+                rule => rule,
+            };
+            groups
+                .entry(group)
+                .or_default()
+                .push(self.blank.exact_rule(&call));
+        }
+        let is_lasting = |rule: &String| rule.len() <= MAX_EXACT_BYTES && !is_passing(rule);
+        let rules = groups.into_iter().flat_map(|(group, forms)| {
+            match forms.len() <= MAX_FORMS && forms.iter().all(is_lasting) {
+                true => forms,
+                false => vec![group],
+            }
+        });
+        rules.collect()
+    }
+}
+
+/// Whether a rule holds what the next run will not: a scratch folder's name, a secret, or the
+/// `$NAME` that the log has in place of a variable's value.
+fn is_passing(rule: &str) -> bool {
+    let is_variable =
+        |rest: &str| rest.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_');
+    is_scratch(rule)
+        || rule.split('$').skip(1).any(is_variable)
+        || Secrets::default().hidden(rule, "") != rule
+}
+
+fn is_scratch(text: &str) -> bool {
+    text.contains("/pinfold-") && text.contains("/run-")
+}
+
+fn program_rule(argv: &[Vec<u8>]) -> String {
+    let program = words::quote_for_rule(argv.first().map_or(&[], Vec::as_slice));
+    let in_any_run = |name: &str| {
+        if name.starts_with("run-") && is_scratch(&program) {
+            "run-*"
+        } else {
+            name
+        }
+        .to_owned()
+    };
+    format!(
+        "Bash({}:*)",
+        program
+            .split('/')
+            .map(in_any_run)
+            .collect::<Vec<_>>()
+            .join("/")
+    )
+}
+
+/// The first words of a command that the log has cut.
+pub(super) fn start_of_cut(call: &str) -> Option<Vec<Vec<u8>>> {
+    let line = call
+        .strip_prefix("Bash(")
+        .filter(|it| it.len() > 8000 && it.contains(CUT))?;
+    let plain = line
+        .split(' ')
+        .take(2)
+        .take_while(|word| !word.contains('\'') && word.len() < MAX_EXACT_BYTES);
+    let mut argv: Vec<Vec<u8>> = plain.map(Vec::from).collect();
+    argv.first()?;
+    argv.push(UNKNOWN_REST.into());
+    Some(argv)
+}
