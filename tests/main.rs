@@ -9,6 +9,7 @@
 )]
 
 mod agents;
+mod authoring;
 mod coreutils;
 mod native;
 mod policy_diff;

@@ -11,6 +11,8 @@ use crate::text::{closest, composed, folded};
 use crate::{Call, Decision, Policy, Reason, Rule, Tool, Verdict, printable};
 
 const MAX_NEAR_MISSES: usize = 5;
+/// The distance of a rule that shares only the program. One of those is enough.
+const FAR: u8 = 4;
 
 /// A rule that nearly decided a call.
 #[derive(Clone, Debug)]
@@ -35,6 +37,7 @@ impl Policy {
             .filter_map(|rule| Some((self.miss(rule, call, decision)?, rule)))
             .collect();
         misses.sort_by_key(|((distance, _), _)| *distance);
+        misses.dedup_by(|((later, _), _), ((kept, _), _)| (*later, *kept) == (FAR, FAR));
         let nearest = misses.into_iter().take(MAX_NEAR_MISSES);
         nearest
             .map(|((_, why), rule)| NearMiss {
@@ -228,7 +231,7 @@ fn command_miss(pattern: &CommandPattern, argv: &[Vec<u8>], verdict: Verdict) ->
             (2, format!("other words come before `{shown}`"))
         }
         _ if same > 1 => (3, format!("the command has no `{shown}`")),
-        _ if verdict == Verdict::Allow => (4, format!("the command has no `{shown}`")),
+        _ if verdict == Verdict::Allow => (FAR, format!("the command has no `{shown}`")),
         _ => return None,
     })
 }

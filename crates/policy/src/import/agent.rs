@@ -138,12 +138,14 @@ impl Conversion<'_> {
         };
         for field in &fields {
             let (key, origin) = (field.key, &field.origin);
-            match closest(key, KEYS).unwrap_or(key) {
+            let is_spelling =
+                |known: &&str| known.eq_ignore_ascii_case(&key.replace(['-', '_'], ""));
+            match KEYS.into_iter().find(is_spelling).unwrap_or(key) {
                 "name" => agent.name = self.agent_name(&field.text(), origin),
                 "description" => agent.description = self.prose(key, &field.text(), origin),
                 "tools" | "allowedTools" if field.tools() == ["*"] => {}
                 "tools" | "allowedTools" => {
-                    if key != "tools" {
+                    if !key.eq_ignore_ascii_case("tools") {
                         self.remark(
                             origin,
                             key,
@@ -157,7 +159,7 @@ impl Conversion<'_> {
                 "disallowedTools" => agent
                     .disallowed_tools
                     .extend(self.agent_rules(field, Verdict::Deny)),
-                "model" if key.eq_ignore_ascii_case("model") => agent.model = Some(field.text()),
+                "model" => agent.model = Some(field.text()),
                 "maxTurns" => match field.text().parse() {
                     Ok(turns @ 1..=1_000_000_000) => agent.max_turns = Some(turns),
                     _ => {
@@ -177,6 +179,13 @@ impl Conversion<'_> {
                     key,
                     "it names a command that would run outside the sandbox",
                 ),
+                // Without its whitelist, the agent would inherit everything.
+                _ if let Some(meant) = closest(key, ["tools", "disallowedTools"]) => {
+                    return Err(Error::at(
+                        origin,
+                        format!("unknown key `{key}`; did you mean `{meant}`?"),
+                    ));
+                }
                 _ => self.drop_setting(origin, key, "Pinfold's agents have no such setting"),
             }
         }

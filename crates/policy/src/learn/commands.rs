@@ -20,14 +20,14 @@ impl Learner {
         let mut groups: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for argv in &self.commands {
             let call = Call::Command(argv.clone());
-            let group = match self.blank.suggested_rule(&call) {
+            let group = match in_any_run(&self.blank.suggested_rule(&call)) {
                 rule if is_passing(&rule) || rule.len() > 4 * MAX_EXACT_BYTES => program_rule(argv),
                 rule => rule,
             };
             groups
                 .entry(group)
                 .or_default()
-                .push(self.blank.exact_rule(&call));
+                .push(in_any_run(&self.blank.exact_rule(&call)));
         }
         let is_lasting = |rule: &String| rule.len() <= MAX_EXACT_BYTES && !is_passing(rule);
         let rules = groups.into_iter().flat_map(|(group, forms)| {
@@ -40,38 +40,29 @@ impl Learner {
     }
 }
 
-/// Whether a rule holds what the next run will not: a scratch folder's name, a secret, or the
-/// `$NAME` that the log has in place of a variable's value.
+/// Whether a rule holds a secret, or the `$NAME` that the log has in place of a variable's value.
 fn is_passing(rule: &str) -> bool {
     let is_variable =
         |rest: &str| rest.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_');
-    is_scratch(rule)
-        || rule.split('$').skip(1).any(is_variable)
-        || Secrets::default().hidden(rule, "") != rule
+    rule.split('$').skip(1).any(is_variable) || Secrets::default().hidden(rule, "") != rule
 }
 
-fn is_scratch(text: &str) -> bool {
-    text.contains("/pinfold-") && text.contains("/run-")
+/// The rule with `*` for the name of the run's scratch folder, which is new each time.
+fn in_any_run(rule: &str) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for name in rule.split('/') {
+        let is_on_shelf = names.last().is_some_and(|it| it.starts_with("pinfold-"));
+        let is_run = name
+            .strip_prefix("run-")
+            .is_some_and(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
+        names.push(if is_on_shelf && is_run { "run-*" } else { name });
+    }
+    names.join("/")
 }
 
 fn program_rule(argv: &[Vec<u8>]) -> String {
     let program = words::quote_for_rule(argv.first().map_or(&[], Vec::as_slice));
-    let in_any_run = |name: &str| {
-        if name.starts_with("run-") && is_scratch(&program) {
-            "run-*"
-        } else {
-            name
-        }
-        .to_owned()
-    };
-    format!(
-        "Bash({}:*)",
-        program
-            .split('/')
-            .map(in_any_run)
-            .collect::<Vec<_>>()
-            .join("/")
-    )
+    in_any_run(&format!("Bash({program}:*)"))
 }
 
 /// The first words of a command that the log has cut.

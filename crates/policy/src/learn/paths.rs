@@ -70,7 +70,14 @@ impl Learner {
 
     /// The paths, less those below another, with each crowded folder in place of what is in it.
     fn gathered(&self, paths: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
-        let mut paths = outermost(paths);
+        // The names of git's objects change with every commit.
+        let whole_git = |path: PathBuf| {
+            let git = path
+                .ancestors()
+                .find(|it| it.ends_with(".git") && self.may_open_whole(it));
+            git.unwrap_or(&path).to_owned()
+        };
+        let mut paths = outermost(paths.into_iter().map(whole_git).collect());
         let deepest = paths
             .iter()
             .map(|path| path.iter().count())

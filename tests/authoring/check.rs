@@ -1,0 +1,184 @@
+//! `pinfold policy check`.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::world::{WASI_ONLY, World};
+
+fn codes(world: &World) -> Vec<String> {
+    let report = world
+        .pinfold(&["policy", "check", "--json", world.policy_path()])
+        .json();
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .map(|it| it["code"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn each_warning_comes_with_its_fault_and_goes_with_its_mend() {
+    let world = World::new();
+    let agent = "\n[agents.a]\ntools = ";
+    for (code, faulty, mended) in [
+        (
+            "shadowed",
+            "allow = ['Read', 'Bash(rm -r:*)']\ndeny = ['Bash(rm:*)']",
+            "allow = ['Read', 'Bash(rm:*)']\ndeny = ['Bash(rm -r:*)']",
+        ),
+        (
+            "shadowed",
+            "allow = ['Edit(src/**)']\nask = ['Edit(src/**)']",
+            "allow = ['Edit(src/**)']\nask = ['Edit(src/x)']",
+        ),
+        (
+            "shadowed",
+            "ask = ['Read(a.key)']\ndeny = ['Read(*.key)']",
+            "ask = ['Read(a.key)']\ndeny = ['Read(*.key)', 'Read(!a.key)']",
+        ),
+        (
+            "redundant",
+            "allow = ['Read', 'Read(src/**)']",
+            "allow = ['Read', 'Edit(src/**)', 'Read(//opt/x)']",
+        ),
+        (
+            "protected",
+            "allow = ['Edit(.vscode/**)']",
+            "allow = ['Edit(.vscode/**)', 'Edit(./.git)']\nunprotect = ['.vscode']",
+        ),
+        (
+            "idle-exemption",
+            "deny = ['Read(!a.key)', 'Read(*.key)']",
+            "deny = ['Read(*.key)', 'Read(!a.key)']",
+        ),
+        (
+            "single-slash",
+            "deny = ['Read(/home/me/**)']",
+            "deny = ['Read(//home/me/**)', 'Read(/src/**)']",
+        ),
+        (
+            "script-prefix",
+            "deny = ['Bash(npm run test:*)']",
+            "deny = ['Bash(npm run test:*)', 'Bash(npm run test:* *)']",
+        ),
+        (
+            "whole-interpreter",
+            "allow = ['Read', 'Bash(bash:*)']",
+            "allow = ['Read', 'Bash(bash ci.sh:*)', 'Bash(bash -c:*)']",
+        ),
+        (
+            "whole-interpreter",
+            "allow = ['Read', 'Bash(./python3.12 -c *)']",
+            "allow = ['Read', 'Bash(./python3.12 -m pytest *)']",
+        ),
+        (
+            "no-read",
+            "allow = ['Bash(cat:*)']",
+            "allow = ['Bash(cat:*)', 'Edit(a)']",
+        ),
+        (
+            "parent-lacks",
+            "allow = ['Agent', 'Read', 'Bash(cat a)']@['Bash(ls:*)']",
+            "allow = ['Agent', 'Read', 'Bash(cat a)']@['Bash(cat:*)']",
+        ),
+        (
+            "parent-lacks",
+            "allow = ['Agent', 'Read']@['Edit']",
+            "allow = ['Agent', 'Edit(a)']@['Edit']",
+        ),
+        (
+            "unspawnable",
+            "allow = ['Read']@['Read']",
+            "allow = ['Read', 'Agent(a)']@['Read']",
+        ),
+        (
+            "undefined-agent",
+            "allow = ['Agent(explor)']",
+            "allow = ['Agent(Explore)']",
+        ),
+        (
+            "unenforceable",
+            "allow = ['Read', 'Bash(make:*)']",
+            "allow = ['Read', 'Bash(make:*)'] # check: ignore unenforceable Bash(make:*)",
+        ),
+        ("invalid", "alow = []", "allow = []"),
+    ] {
+        for (rules, expected) in [(faulty, &[code][..]), (mended, &[])] {
+            world.write(
+                &world.policy_file,
+                format!("{WASI_ONLY}[permissions]\n{}\n", rules.replace('@', agent)),
+            );
+            assert_eq!(codes(&world), expected, "{rules}");
+        }
+    }
+}
+
+#[test]
+fn findings_have_a_span_and_only_errors_or_strict_fail() {
+    let world = World::new();
+    world.write(
+        "my é.toml",
+        "\u{feff}[permissions]\r\ndeny = ['Read(é)', 'Read(/etc/x)']\r\n",
+    );
+    let check =
+        |flags: &[&str]| world.pinfold(&[&["policy", "check", "my é.toml"], flags].concat());
+    let text = check(&[]).ok();
+    assert!(
+        text.contains("my é.toml:2:20")
+            && text.contains(&format!("| {}{}\n", " ".repeat(19), "^".repeat(14))),
+        "{text}"
+    );
+    assert_eq!(check(&["--strict"]).status, 1);
+    let sarif = check(&["--format", "sarif"]).json();
+    let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "my%20%C3%A9.toml");
+    assert_eq!(
+        place["region"],
+        serde_json::json!({"startLine": 2, "startColumn": 20, "endColumn": 34})
+    );
+    world.write("my é.toml", "[permissions]\ndeny = ['Raed(\x1b[2J)']\n");
+    let ran = check(&[]);
+    assert!(ran.status == 1 && !ran.out.contains('\x1b'), "{ran:?}");
+}
+
+#[test]
+fn history_is_searched_without_the_repositorys_settings() {
+    let world = World::new();
+    world.git_repo();
+    assert!(codes(&world).is_empty());
+    world.host("git checkout -qb side; git add -f .env; git commit -qm oops; git rm -q .env; git commit -qm gone; git checkout -q -");
+    world.host("git worktree add -q ../linked side");
+    let marker = world.root.join("marker.sh");
+    world.write(
+        &marker,
+        format!("#!/bin/sh\ntouch {}/ran\n", world.root.display()),
+    );
+    std::fs::set_permissions(&marker, std::fs::Permissions::from_mode(0o755)).unwrap();
+    for key in [
+        "core.fsmonitor",
+        "core.pager",
+        "diff.external",
+        "gpg.program",
+    ] {
+        world.host(&format!("git config {key} {}", marker.display()));
+    }
+    // No git that read these settings would start at all.
+    world.host("git config log.date no-such-format");
+    assert_eq!(codes(&world), ["in-history"]);
+    let linked = world
+        .pinfold(&[
+            "policy",
+            "check",
+            "--workspace",
+            "../linked",
+            world.policy_path(),
+        ])
+        .ok();
+    assert!(
+        linked.contains("in-history") && !world.exists("../ran"),
+        "{linked}"
+    );
+    world.policy(&["Read"], &["Read(./.git)"], "");
+    assert!(codes(&world).is_empty());
+    world.policy(&["Read"], &[], "");
+    world.host("rm -rf .git/objects/??");
+    assert_eq!(codes(&world), ["history-unread"]);
+}
