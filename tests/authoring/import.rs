@@ -157,6 +157,8 @@ fn a_file_that_would_lose_a_restriction_is_an_error() {
         ),
         ("s.json", "{“permissions”: {}}", "curly quote"),
         ("s.json", "", "empty"),
+        ("s.json", "```json\n{}\n```", "Markdown fence"),
+        ("a.md", "---\rname: a\r---\r", "line ends"),
         ("a.md", "# Notes\n", "between two `---` lines"),
         (
             "a.md",

@@ -4,7 +4,7 @@ use yaml_rust2::parser::{Event, Parser};
 
 use super::{Conversion, Input};
 use crate::agents::is_name_byte;
-use crate::text::closest;
+use crate::text::{closest, lookalike};
 use crate::{Error, Origin, Verdict};
 
 const KEYS: [&str; 7] = [
@@ -125,7 +125,12 @@ fn split(input: &Input) -> Result<(Vec<Field<'_>>, &str), Error> {
     }
     let message =
         "an agent's file starts with its `name` and `description` between two `---` lines";
-    Err(Error::at(&input.origin(0..0), message))
+    let first_line = input.text.split('\n').next().unwrap_or_default();
+    let why = first_line.chars().find_map(lookalike);
+    Err(Error::at(
+        &input.origin(0..0),
+        why.as_deref().unwrap_or(message),
+    ))
 }
 
 impl Conversion<'_> {

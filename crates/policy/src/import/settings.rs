@@ -108,6 +108,8 @@ pub(super) fn parse(input: &Input) -> Result<Value<'_>, Error> {
             .lines()
             .nth(error.line_display().saturating_sub(1));
         let why = line.and_then(|line| line.chars().find_map(lookalike));
+        let is_fence = line.is_some_and(|line| line.starts_with("```"));
+        let why = why.or(is_fence.then(|| "remove the Markdown fences around it".to_owned()));
         let why = why.unwrap_or_else(|| error.kind().to_string().to_lowercase());
         let origin = input.origin(error.range().start..error.range().end);
         Error::at(&origin, format!("it is not JSON: {why}"))
