@@ -15,6 +15,7 @@ pub(super) struct Plan {
     pub(super) workspace: OsString,
     /// Where the policy's rules reach outside the workspace, and whether they allow changes there.
     pub(super) outside: Vec<(OsString, bool)>,
+    pub(super) loopback: bool,
     pub(super) worktree: Option<Worktree>,
     /// The agent's scratch folder.
     pub(super) scratch: OsString,

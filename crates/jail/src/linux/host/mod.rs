@@ -10,7 +10,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pinfold_gate::{Context, Halt, Limit, Scratch};
@@ -20,7 +21,7 @@ use session::Session;
 use super::channel::{self, Ending, Usage};
 use super::plan::{Descriptor, Plan};
 use super::worktree::Worktree;
-use super::{guardian, streams};
+use super::{guardian, lock, streams};
 use crate::{Program, Support};
 
 pub(crate) fn run(cx: &Context, support: Support, program: Program) -> Result<u8, Halt> {
@@ -70,12 +71,20 @@ fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Res
         Session::new(cx, &line, leash, pumps).serve()
     };
     let ending = serve(&folder);
-    // The leash is gone by now, so the guardian ends whatever state the supervisor is in.
-    if ending.is_ok() {
-        drop(folder);
+    match ending {
+        Ok(_) => reap_later(guardian),
+        // The leash is gone by now, so the guardian ends whatever state the supervisor is in.
+        Err(_) => drop(guardian.wait()),
     }
-    let _ = guardian.wait();
     ending
+}
+
+/// After the supervisor's last word no program is left, and the two that remain need not be waited for.
+fn reap_later(guardian: Child) {
+    static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
+    let mut leaving = lock(&LEAVING);
+    leaving.push(guardian);
+    leaving.retain_mut(|it| matches!(it.try_wait(), Ok(None)));
 }
 
 fn plan(
@@ -97,6 +106,7 @@ fn plan(
         outside: outside
             .map(|(root, access)| (root.into(), access == Access::Edit))
             .collect(),
+        loopback: policy.native().loopback,
         worktree: Worktree::find(cx),
         scratch: cx.scratch().root().into(),
         own: folder.0.clone().into(),

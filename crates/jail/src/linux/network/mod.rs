@@ -43,7 +43,8 @@ pub(super) struct Network {
 
 impl Network {
     /// Also tells the program where the proxy is.
-    pub(super) fn new(plan: &mut Plan, loopback: bool) -> Network {
+    pub(super) fn new(plan: &mut Plan) -> Network {
+        let loopback = plan.loopback;
         let proxy = Proxy::bind().ok();
         if let Some(proxy) = &proxy {
             for name in PROXY_VARIABLES {

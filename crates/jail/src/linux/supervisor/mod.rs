@@ -21,7 +21,7 @@ pub(super) use caller::Caller;
 use execute::Executions;
 use growth::Growth;
 use pinfold_gate::{Budget, Command, Context, Gate, Halt, Launcher, Scratch, Tier};
-use pinfold_policy::Policy;
+use pinfold_policy::{Access, Policy};
 use pool::Pool;
 use remote::Remote;
 use rustix::fs::Mode;
@@ -85,16 +85,20 @@ pub(super) fn supervise() -> io::Result<()> {
     rustix::process::chdir("/")?;
     confine::supervisor(&plan)?;
 
-    let policy = Policy::from_bytes(&plan.policy).map_err(io::Error::other)?;
-    let network = Network::new(&mut plan, policy.native().loopback);
+    let network = Network::new(&mut plan);
     let growth = Growth::new(&plan, &inherited);
     let started = Started::new(&plan, &inherited, growth.first_size_limit())?;
     let watch = watch::Watch::begin(plan.allowance);
     allow_many_descriptors();
 
+    // This is done while the program confines itself.
+    let policy = Policy::from_bytes(&plan.policy).map_err(io::Error::other)?;
     let remote = Arc::new(Remote::new(line));
+    let cx = context(policy, &plan, Arc::clone(&remote))?;
+    // The first decision builds the rules' index.
+    cx.decide_path(Access::Read, plan.program.as_ref(), plan.program.as_ref());
     let supervisor: &Supervisor = Box::leak(Box::new(Supervisor {
-        cx: context(policy, &plan, Arc::clone(&remote))?,
+        cx,
         remote,
         program: rustix::process::pidfd_open(started.id, PidfdFlags::empty())?,
         listener: Listener::new(started.listener()?),
