@@ -39,7 +39,7 @@ impl Scratch {
 
     /// Chooses folders below `base`, which must be absolute and hold no link.
     pub fn under(base: &Path) -> Scratch {
-        let shelf = base.join(format!("pinfold-{}", rustix::process::geteuid().as_raw()));
+        let shelf = free_shelf(base);
         let name = format!("{RUN_PREFIX}{:016x}", fastrand::u64(..));
         let mut scratch = Scratch::borrowed(&shelf.join(name));
         scratch.owned = true;
@@ -190,6 +190,16 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         self.clear();
     }
+}
+
+/// The user's shelf, or the next name if another user has taken it, as real root does from root in a user namespace.
+fn free_shelf(base: &Path) -> PathBuf {
+    let user = rustix::process::geteuid().as_raw();
+    let usual = base.join(format!("pinfold-{user}"));
+    let others = (1..100).map(|number| base.join(format!("pinfold-{user}-{number}")));
+    let is_taken = |shelf: &PathBuf| shelf.symlink_metadata().is_ok_and(|it| it.uid() != user);
+    let mut shelves = std::iter::once(usual.clone()).chain(others);
+    shelves.find(|shelf| !is_taken(shelf)).unwrap_or(usual)
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {
