@@ -9,6 +9,7 @@
 )]
 
 mod agents;
+mod audit;
 mod authoring;
 mod coreutils;
 mod native;
@@ -19,5 +20,6 @@ mod search;
 mod shell;
 mod text;
 mod tools;
+mod undo;
 mod web_fetch;
 mod world;

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use pinfold_engine::records::journal::Journal;
 use pinfold_engine::{Builder, Engine, Places, Policy, Selection};
 
 use crate::failure::{Failure, REFUSED};
-use crate::output;
 use crate::terminal::Terminal;
+use crate::{output, summary};
 
 /// The flags that say whose rights apply, and where.
 #[derive(Args, Clone, Default)]
@@ -89,10 +90,45 @@ impl SharedFlags {
         if let Err(error) = engine.close() {
             return Failure::from(error).report(REFUSED);
         }
+        summary::add_to_step(&engine);
         if self.fail_on_denial && engine.denial_count() > 0 {
             REFUSED
         } else {
             status
         }
+    }
+}
+
+/// The flags that pick an earlier run.
+#[derive(Args)]
+pub struct RunChoice {
+    /// The run's id, or its beginning [default: the last]
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+    /// The run's workspace [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+}
+
+impl RunChoice {
+    pub fn places(&self) -> Result<Places, Failure> {
+        Ok(Places::from_environment(
+            self.workspace.as_deref().unwrap_or(".".as_ref()),
+        )?)
+    }
+
+    /// `None`, which it has said, if no run's changes are left in the workspace.
+    pub fn journal(&self) -> Result<Option<Journal>, Failure> {
+        let journal = Journal::find(&self.places()?, self.run.as_deref())?;
+        match (&journal, &self.run) {
+            (None, Some(run)) => {
+                return Err(Failure::new(format!(
+                    "no run `{run}` has a journal for this workspace; it changed nothing here, or has been pruned"
+                )));
+            }
+            (None, None) => output::notice("no run has left changes in this workspace"),
+            (Some(_), _) => {}
+        }
+        Ok(journal)
     }
 }

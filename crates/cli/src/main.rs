@@ -4,7 +4,9 @@ mod commands;
 mod failure;
 mod flags;
 mod interrupt;
+mod markdown;
 mod output;
+mod summary;
 mod terminal;
 
 use std::process::ExitCode;

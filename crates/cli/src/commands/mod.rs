@@ -1,12 +1,15 @@
 //! The subcommands, one to a file.
 
 mod agent;
+pub mod changes;
 mod doctor;
 mod init;
+mod log;
 mod policy;
 mod run;
 mod tool;
 mod trust;
+mod undo;
 mod workflow;
 
 use clap::Subcommand;
@@ -32,6 +35,12 @@ pub enum Command {
     Workflow(workflow::Workflow),
     /// Say what this host enforces, and how to get the rest
     Doctor(doctor::Doctor),
+    /// Show what a run changed, as a patch
+    Changes(changes::Changes),
+    /// Put back what a run changed
+    Undo(undo::Undo),
+    /// Show or verify an audit log
+    Log(log::Log),
 }
 
 impl Command {
@@ -46,6 +55,9 @@ impl Command {
             Command::Agent(command) => command.run(),
             Command::Workflow(command) => command.run(),
             Command::Doctor(command) => command.run(),
+            Command::Changes(command) => command.run(),
+            Command::Undo(command) => command.run(),
+            Command::Log(command) => command.run(),
         }
     }
 }

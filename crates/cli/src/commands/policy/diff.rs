@@ -7,6 +7,7 @@ use pinfold_policy::{Change, Decision, Places, Policy, Reason, Route, Widening};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
+use crate::markdown::code_span;
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -217,11 +218,4 @@ fn decision_words(decision: &Decision, quote: Quote) -> String {
         decision.verdict,
         pinfold_policy::printable(why.as_bytes())
     )
-}
-
-/// Markdown in which `text` cannot end the code span, and so cannot forge the rest of the report.
-fn code_span(text: &str) -> String {
-    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
-    let (fence, padding) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{padding}{text}{padding}{fence}")
 }

@@ -35,7 +35,12 @@ pub(super) enum Line {
     /// Something that is not kept has moved, and can only be moved back.
     Moved { from: Name, to: Name },
     /// It was changed, and what it was is not kept.
-    Unkept { path: Name, why: String },
+    Unkept {
+        path: Name,
+        why: String,
+        /// It is left out by design, not for want of room or rights.
+        excluded: bool,
+    },
 }
 
 /// What is at a path.

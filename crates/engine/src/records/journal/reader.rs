@@ -26,6 +26,8 @@ pub struct Journal {
     pub paths: BTreeMap<PathBuf, Changed>,
     /// What it changed that is not kept, and why.
     pub unkept: Vec<(PathBuf, String)>,
+    /// Those of them that it was meant to keep.
+    pub(super) lost: Vec<PathBuf>,
     /// Moves of what is not kept, in order.
     pub(super) moves: Vec<(PathBuf, PathBuf)>,
     pub(super) workspace: PathBuf,
@@ -152,6 +154,7 @@ impl Journal {
             run: String::new(),
             paths: BTreeMap::new(),
             unkept: Vec::new(),
+            lost: Vec::new(),
             moves: Vec::new(),
             workspace: workspace.to_owned(),
             file,
@@ -193,7 +196,14 @@ impl Journal {
             Line::Again { path } => drop(update(path, &|it| it.after = None)),
             Line::After { path, shape } => drop(update(path, &|it| it.after = Some(shape.clone()))),
             Line::Interleaved { path } => drop(update(path, &|it| it.is_interleaved = true)),
-            Line::Unkept { path, why } => self.unkept.push((path.to_path(), why)),
+            Line::Unkept {
+                path,
+                why,
+                excluded,
+            } => {
+                self.lost.extend((!excluded).then(|| path.to_path()));
+                self.unkept.push((path.to_path(), why));
+            }
             Line::Moved { from, to } => self.moves.push((inside(&from)?, inside(&to)?)),
             Line::Before {
                 path,

@@ -23,6 +23,8 @@ pub struct Undone {
     pub left: BTreeMap<PathBuf, String>,
     /// Whether any of that was left because it has changed since.
     pub has_spared: bool,
+    /// Whether the run changed a file in the workspace, outside build folders, that the journal has no copy of.
+    pub has_lost: bool,
     /// Both ends of each move that was reversed, of something that the journal holds no copy of.
     pub moved_back: BTreeSet<PathBuf>,
 }
@@ -65,6 +67,10 @@ impl Journal {
             .iter()
             .filter(|(path, ..)| !undone.left.contains_key(*path))
             .count();
+        undone.has_lost = self
+            .lost
+            .iter()
+            .any(|path| !undone.moved_back.contains(path));
         if !undone.has_spared {
             fs::write(self.undone_marker(), self.length.to_string())?;
         }

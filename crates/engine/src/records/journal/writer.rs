@@ -34,6 +34,7 @@ struct State {
     calls: HashMap<u64, HashSet<PathBuf>>,
     /// Paths of files with other names, through which any call may have changed them.
     linked: HashSet<PathBuf>,
+    linked_inodes: HashSet<(u64, u64)>,
     /// Where things that are not kept have been moved to.
     carried: HashSet<PathBuf>,
     is_beating: bool,
@@ -57,6 +58,7 @@ impl Recorder {
             unkept: HashSet::new(),
             calls: HashMap::new(),
             linked: HashSet::new(),
+            linked_inodes: HashSet::new(),
             carried: HashSet::new(),
             is_beating: false,
         })))
@@ -276,7 +278,11 @@ impl State {
         if before == Shape::Special {
             return self.give_up(path, "it was a pipe, socket or device");
         }
-        let linked = seen.as_ref().and_then(inode);
+        self.linked_inodes.extend(seen.as_ref().and_then(inode));
+        // The last name of a file no longer shows that it had others.
+        let linked = seen
+            .map(|it| (it.dev, it.ino))
+            .filter(|it| self.linked_inodes.contains(it));
         self.write(&[Line::Before {
             path: self.name(path),
             shape: before.clone(),
@@ -315,6 +321,7 @@ impl State {
             self.write(&[Line::Unkept {
                 path: self.name(path),
                 why: why.to_owned(),
+                excluded: self.exclusion(&path.join("any")).is_some(),
             }])?;
             self.unkept.insert(path.to_owned());
         }

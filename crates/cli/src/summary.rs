@@ -1,0 +1,145 @@
+//! A run's refusals and changes as Markdown, for `$GITHUB_STEP_SUMMARY`.
+
+use std::collections::HashSet;
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::path::Path;
+
+use pinfold_engine::records::audit::{Event, Reader};
+use pinfold_engine::records::journal::Journal;
+use pinfold_engine::{Engine, Places};
+
+use crate::commands::changes::Listing;
+use crate::markdown::code_span;
+use crate::output::{self, counted, one_line};
+
+/// GitHub drops a summary of over 1 MiB.
+const MAX_ITEMS: usize = 100;
+const MAX_ITEM_CHARS: usize = 300;
+
+/// Adds a closed run to the step's summary, if this is a GitHub Actions step.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the file is named by the CI runner, not by a tool"
+)]
+pub fn add_to_step(engine: &Engine) {
+    let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|it| !it.is_empty()) else {
+        return;
+    };
+    let add = || {
+        let text = markdown(
+            &engine.audit_path(),
+            engine.run_id(),
+            engine.policy().places(),
+        )?;
+        OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(&file)?
+            .write_all(text.as_bytes())
+    };
+    if let Err(error) = add() {
+        output::notice(&format!("cannot add to $GITHUB_STEP_SUMMARY: {error}"));
+    }
+}
+
+pub fn markdown(log: &Path, run: &str, places: &Places) -> io::Result<String> {
+    let refusals = refusals(log, run)?;
+    let listing = Journal::find(places, Some(run))?
+        .map(|it| Listing::of(&it))
+        .transpose()?
+        .unwrap_or_default();
+    let files = listing
+        .files
+        .iter()
+        .map(|it| format!("{} {}", code(&output::path(&it.path)), it.verb()));
+    let unkept = listing.unkept.iter().map(|(path, why)| {
+        format!(
+            "{} changed, and cannot be undone: {}",
+            code(&output::path(path)),
+            code(why)
+        )
+    });
+    let git = listing
+        .git_folders
+        .iter()
+        .map(|path| format!("{} changed", code(&output::path(path))));
+    let changes: Vec<_> = files.chain(git).chain(unkept).collect();
+    let headline = format!(
+        "### Pinfold: {}, {}\n",
+        counted(refusals.len(), "refusal"),
+        counted(changes.len(), "change")
+    );
+    Ok(format!(
+        "{headline}{}{}\nRun {}\n\n",
+        list("Refused", &refusals),
+        list("Changed", &changes),
+        code(run)
+    ))
+}
+
+#[expect(clippy::disallowed_methods, reason = "the log is Pinfold's own")]
+fn refusals(log: &Path, run: &str) -> io::Result<Vec<String>> {
+    if !log.is_file() {
+        return Err(io::Error::other(
+            "the audit log is not a file that can be read back",
+        ));
+    }
+    let (mut seen, mut items) = (HashSet::new(), Vec::new());
+    for record in Reader::open(log)? {
+        let record = record?;
+        if let Event::Decision {
+            agent,
+            call,
+            decision,
+            rule,
+            source,
+            probe: false,
+            ..
+        } = record.event
+            && record.run == run
+            && decision != "allow"
+        {
+            let who = if agent == "main" {
+                String::new()
+            } else {
+                format!(" for {}", code(&agent))
+            };
+            let why = rule
+                .zip(source)
+                .map_or("no rule allows it".to_owned(), |(rule, source)| {
+                    format!("{} at {}", code(&rule), code(&source))
+                });
+            let item = format!("{}{who}: {why}", code(&call));
+            items.extend(seen.insert(item.clone()).then_some(item));
+        }
+    }
+    Ok(items)
+}
+
+fn list(title: &str, items: &[String]) -> String {
+    let lines: String = items
+        .iter()
+        .take(MAX_ITEMS)
+        .map(|item| format!("- {item}\n"))
+        .collect();
+    match items.len() {
+        0 => String::new(),
+        1..=MAX_ITEMS => format!("\n**{title}**\n\n{lines}"),
+        count => format!(
+            "\n**{title}**\n\n{lines}- ... ({} more)\n",
+            count - MAX_ITEMS
+        ),
+    }
+}
+
+fn code(text: &str) -> String {
+    let text = one_line(text);
+    match text.chars().count().checked_sub(MAX_ITEM_CHARS) {
+        Some(rest @ 1..) => format!(
+            "{} ... ({rest} more characters)",
+            code_span(&text.chars().take(MAX_ITEM_CHARS).collect::<String>())
+        ),
+        _ => code_span(&text),
+    }
+}
