@@ -6,6 +6,7 @@ mod flags;
 mod interrupt;
 mod markdown;
 mod output;
+mod signals;
 mod summary;
 mod terminal;
 

@@ -164,7 +164,10 @@ impl Engine {
     ///
     /// Dropping the last agent does the same, but cannot report a failure.
     pub fn close(&self) -> Result<(), Error> {
-        self.0.run.close().map_err(Error::Audit)
+        let closed = self.0.run.close().map_err(Error::Audit);
+        // The thread of a cancelled call may hold this agent until the process is gone.
+        self.0.gate.scratch().clear();
+        closed
     }
 
     async fn offload<T: Send + 'static>(

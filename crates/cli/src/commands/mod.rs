@@ -5,6 +5,7 @@ pub mod changes;
 mod doctor;
 mod init;
 mod log;
+mod mcp;
 mod policy;
 mod run;
 mod tool;
@@ -22,6 +23,8 @@ pub enum Command {
     Run(run::Run),
     /// Make one tool call, as a model would
     Tool(tool::Tool),
+    /// Serve the tools to an MCP client, over stdin and stdout
+    Mcp(mcp::Mcp),
     /// Write and trust a pinfold.toml that suits this workspace
     Init(init::Init),
     /// Show what the workspace's pinfold.toml grants, and pin its contents
@@ -49,6 +52,7 @@ impl Command {
         match self {
             Command::Run(command) => command.run(),
             Command::Tool(command) => command.run(),
+            Command::Mcp(command) => command.run(),
             Command::Init(command) => command.run(),
             Command::Trust(command) => command.run(),
             Command::Policy(command) => command.run(),

@@ -6,7 +6,6 @@ mod narrator;
 pub mod records;
 pub mod screen;
 pub mod session;
-mod signals;
 
 use std::io::{self, IsTerminal, Read};
 

@@ -14,9 +14,9 @@ use super::escape;
 use super::narrator::Narrator;
 use super::records::Records;
 use super::screen::Screen;
-use super::signals::Signals;
 use crate::failure::Failure;
 use crate::flags::SharedFlags;
+use crate::signals::Signals;
 use crate::terminal::Terminal;
 
 #[derive(Args)]

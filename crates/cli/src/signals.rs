@@ -1,4 +1,4 @@
-//! Signals as events. Unlike other commands, a conversation outlives a Ctrl-C.
+//! Signals as events, for the commands that run an event loop.
 
 use std::cell::Cell;
 use std::io;

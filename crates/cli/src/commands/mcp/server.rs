@@ -1,0 +1,169 @@
+//! The engine's tools as an MCP server.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pinfold_engine::{Answer, Engine, ToolResult, ToolSpec};
+use pinfold_policy::printable;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::call::{Call, Step};
+use super::elicit;
+use super::parked::Parked;
+
+/// Each running call has a thread. Further calls wait their turn.
+pub const MAX_RUNNING: usize = 64;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The name of the one request in an `input_required` result.
+const QUESTION: &str = "permission";
+
+type Context = RequestContext<RoleServer>;
+
+pub struct Server {
+    engine: Engine,
+    places: Arc<Semaphore>,
+    parked: Parked,
+}
+
+impl Server {
+    pub fn new(engine: Engine) -> Server {
+        Server {
+            engine,
+            places: Arc::new(Semaphore::new(MAX_RUNNING)),
+            parked: Parked::default(),
+        }
+    }
+
+    /// A new call, or the one that this request brings an answer for.
+    fn call_for(&self, request: CallToolRequestParams) -> Result<Call, ErrorData> {
+        let tool = request.name.into_owned();
+        if pinfold_policy::Tool::from_name(&tool).is_none() {
+            let names: Vec<_> = self.engine.tools().into_iter().map(|it| it.name).collect();
+            let (tool, names) = (printable(tool.as_bytes()), names.join(", "));
+            let message = format!("there is no tool `{tool}` here; the tools are: {names}");
+            return Err(ErrorData::invalid_params(message, None));
+        }
+        let input = Value::Object(request.arguments.unwrap_or_default());
+        let Some(ticket) = request.request_state else {
+            let (engine, places) = (self.engine.clone(), self.places.clone());
+            return Ok(Call::new(engine, places, tool, input));
+        };
+        let (call, question) = self.parked.redeem(&ticket, &tool, &input).ok_or_else(|| {
+            let message = "`requestState` is used up, has expired or is another call's; make the call anew without it";
+            ErrorData::invalid_params(message, None)
+        })?;
+        let response = (request.input_responses).and_then(|mut it| it.remove(QUESTION));
+        let result = response.and_then(|it| serde_json::from_value(it).ok());
+        question.answer(result.as_ref().map_or(Answer::No, elicit::answer));
+        Ok(call)
+    }
+
+    /// Sees a call through to its result, or to a question that the client must come back for.
+    async fn attend(
+        &self,
+        mut call: Call,
+        context: &Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        loop {
+            let step = tokio::select! {
+                biased;
+                () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
+                step = call.next() => step,
+            };
+            let open = match step {
+                Step::Done(result) => return Ok(response(result)),
+                Step::Asks(open) if elicit::is_supported(context) => open,
+                Step::Asks(open) => {
+                    open.answer(Answer::No);
+                    continue;
+                }
+            };
+            let form = elicit::form(&open.question)?;
+            if (context.protocol_version()).is_some_and(|it| it >= ProtocolVersion::V_2026_07_28) {
+                let requests = [(QUESTION.to_owned(), InputRequest::Elicitation(form))];
+                let ticket = self.parked.park(call, open);
+                return Ok(InputRequiredResult::new(Some(requests.into()), Some(ticket)).into());
+            }
+            open.answer(elicit::ask(context, form).await);
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let workspace = self.engine.policy().workspace().display();
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("pinfold", env!("CARGO_PKG_VERSION")))
+            .with_instructions(format!(
+                "Use these tools for all work on the files in {workspace}. They run under a policy. \
+                 A refusal says why, and what would work: tell the user, and do not look for a way round it."
+            ))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.engine.tools().into_iter().map(describe);
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = self.call_for(request)?;
+        tokio::select! {
+            biased;
+            response = self.attend(call, &context) => response,
+            never = report_progress(&context) => match never {},
+        }
+    }
+}
+
+fn describe(spec: ToolSpec) -> Tool {
+    let hints = ToolAnnotations::new()
+        .read_only(spec.read_only)
+        .destructive(!spec.read_only)
+        .idempotent(!matches!(spec.name.as_str(), "Bash" | "Edit"))
+        .open_world(spec.reaches_network);
+    let schema = spec.input_schema.as_object().cloned().unwrap_or_default();
+    Tool::new(spec.name, spec.description, schema).with_annotations(hints)
+}
+
+fn response(result: ToolResult) -> CallToolResponse {
+    let content = vec![ContentBlock::text(result.content)];
+    match result.is_error {
+        true => CallToolResult::error(content).into(),
+        false => CallToolResult::success(content).into(),
+    }
+}
+
+/// Counts the seconds for a client that asked for progress, which keeps it from giving up on a long call.
+async fn report_progress(context: &Context) -> Infallible {
+    if let Some(token) = context.meta.get_progress_token() {
+        for seconds in 1..u32::MAX {
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+            let progress = ProgressNotificationParam::new(token.clone(), seconds.into())
+                .with_message(format!("running for {seconds} s"));
+            if context.peer.notify_progress(progress).await.is_err() {
+                break;
+            }
+        }
+    }
+    std::future::pending().await
+}
