@@ -8,6 +8,7 @@
 
 mod cache;
 mod calls;
+mod imports;
 mod limits;
 mod raw_calls;
 mod stage;
