@@ -158,6 +158,9 @@ fn what_is_not_kept_is_named_and_never_lost_by_undo() {
     world.pinfold(&["undo"]).ok();
     assert_eq!(state(&world), before);
 
+    world.run("touch huge; echo > a.txt").ok();
+    world.pinfold(&["undo"]).ok();
+
     world
         .run("echo > huge; echo > a.txt; echo > pkg/node_modules/dep/x.js")
         .ok();

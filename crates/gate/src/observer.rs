@@ -39,7 +39,7 @@ pub struct Decided {
 /// A change to files outside `$TMPDIR`. Paths are absolute and hold no link, but perhaps as their last name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Change {
-    /// This entry will be made, removed, replaced or written to, or its mode or times set.
+    /// This entry will be made, removed, replaced or written to, or its mode set.
     Entry(PathBuf),
     /// An entry will move with all below it, replacing what is at `to`. One of the two may be under `$TMPDIR`.
     Move {

@@ -120,7 +120,8 @@ impl Context {
             return Ok(());
         }
         let target = self.editable_entry(path, follow)?;
-        let (parent, name) = self.begin_change(&target)?;
+        // Not announced: undo leaves times alone, and git touches packs that would be costly to copy.
+        let (parent, name) = self.shared.gate.open_parent(target.resolved())?;
         let times = SetTime::pair(accessed, modified);
         Ok(rustix::fs::utimensat(
             parent,
