@@ -50,6 +50,8 @@ fn streams_arguments_and_status_pass_through() {
     );
     assert_eq!(world.run("yes | head -1").ok(), "y\n");
     assert_eq!(world.run("nonesuch").status, 127);
+    let unquoted = world.pinfold(&["run", "cat", "a.txt"]);
+    assert!(unquoted.status == CANNOT_START && unquoted.err.contains("in quotes"));
 }
 
 #[test]

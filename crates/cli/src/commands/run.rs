@@ -33,6 +33,11 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<u8, Failure> {
+        if !self.arguments.is_empty() && !self.script.as_encoded_bytes().contains(&b'$') {
+            return Err(Failure::new(
+                "the script uses none of the words after it; put the whole command in quotes, as in pinfold run 'cat README.md'",
+            ));
+        }
         let interrupt = Interrupt::watch()?;
         let engine = self
             .shared

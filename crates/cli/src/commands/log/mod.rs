@@ -26,7 +26,7 @@ pub struct Log {
     action: Option<Action>,
     #[command(flatten)]
     source: Source,
-    /// List every file that was read, and what native programs only probed
+    /// List every file that was read or edited, and what native programs only probed
     #[arg(long)]
     all: bool,
     /// A tree of agents and calls, or a summary of refusals and changes

@@ -9,8 +9,8 @@ use pinfold_engine::records::audit::{Event, Reader};
 
 use crate::output::{counted, one_line, paint};
 
-/// Unless all are asked for.
-const SHOWN_READS: usize = 5;
+/// How many allowed reads and edits of one call are listed, unless all are asked for.
+const LISTED: [(&str, usize, &str); 2] = [("Read(", 5, "reads"), ("Edit(", 20, "edits")];
 
 const REFUSAL: Style = AnsiColor::Red.on_default();
 const HEADING: Style = Style::new().bold();
@@ -31,7 +31,8 @@ struct Call {
     agent_id: Option<u64>,
     heading: Option<String>,
     lines: Vec<String>,
-    reads: usize,
+    /// In the order of [`LISTED`].
+    counts: [usize; 2],
 }
 
 struct Node(String, Vec<Node>);
@@ -97,9 +98,17 @@ impl Run {
                 let call = self.calls.entry(tool_call).or_default();
                 call.agent = agent.into_owned();
                 let is_allowed = decision == "allow";
-                let is_read = is_allowed && !asked && what.starts_with("Read(");
-                call.reads += usize::from(is_read && !all);
-                if (is_read && call.reads > SHOWN_READS) || (probe && !all) {
+                let mut kinds = LISTED
+                    .iter()
+                    .zip(&mut call.counts)
+                    .filter(|_| is_allowed && !asked && !all);
+                let is_surplus = kinds
+                    .find(|((start, ..), _)| what.starts_with(start))
+                    .is_some_and(|((_, most, _), count)| {
+                        *count += 1;
+                        *count > *most
+                    });
+                if is_surplus || (probe && !all) {
                     return;
                 }
                 let why = rule.zip(source).map_or(String::new(), |(rule, source)| {
@@ -167,8 +176,12 @@ impl Run {
 
 impl Call {
     fn node(&self) -> Node {
-        let unshown = self.reads.saturating_sub(SHOWN_READS);
-        let more = (unshown > 0).then(|| format!("... ({unshown} more reads)"));
+        let more = LISTED
+            .iter()
+            .zip(self.counts)
+            .filter(|((_, most, _), count)| count > most);
+        let more =
+            more.map(|((_, most, noun), count)| format!("... ({} more {noun})", count - most));
         let lines = self
             .lines
             .iter()
