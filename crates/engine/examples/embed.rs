@@ -12,8 +12,14 @@ extends = ["builtin:read-only"]
 ask = ["Bash(wc:*)"]
 "#;
 
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // The jail's supervisor is this program, executed again, so this comes before all else.
+    pinfold_engine::enable_native();
+    tour()
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn tour() -> Result<(), Box<dyn std::error::Error>> {
     let places = Places::from_environment(".".as_ref())?;
     let engine = Engine::builder(Policy::parse("example.toml", POLICY, &places)?)
         .asker(|question: &Question| {
@@ -38,5 +44,5 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         control.cancel();
     });
     println!("{}", cancelled.content);
-    Ok(())
+    Ok(engine.close()?)
 }

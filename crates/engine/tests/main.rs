@@ -20,6 +20,7 @@ fn builder(more: &str) -> (Builder, TempDir) {
     );
     let mut places = Places::bare(folder.path()).unwrap();
     places.cache = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/cache/pinfold").into());
+    places.state = Some(concat!(env!("CARGO_TARGET_TMPDIR"), "/state/pinfold").into());
     (
         Engine::builder(Policy::parse("policy.toml", &policy, &places).unwrap()),
         folder,
