@@ -102,11 +102,6 @@ fn compile(toolbox: &Path, modules: &[String], target: &Path) -> Result<PathBuf>
         return Ok(built);
     }
     require_target()?;
-    // uucore's build script watches the first lock file above its output, and rebuilds every tool when that changes.
-    fs::create_dir_all(target)?;
-    if !target.join("Cargo.lock").exists() {
-        fs::write(target.join("Cargo.lock"), "")?;
-    }
     // One at a time, or each would get the features that any other turns on in a shared dependency, and grow.
     for name in modules {
         compile_module(toolbox, name, target)?;
