@@ -240,3 +240,32 @@ open('/dev/shm/pinfold-test-private', 'w')";
     assert_eq!(world.run(&python(code)).ok(), "through [1, 2]\n");
     assert!(!world.exists("/dev/shm/pinfold-test-private"));
 }
+
+#[test]
+fn changes_beside_and_out_of_a_build_folder_are_still_undone() {
+    let world = jailed!("python3");
+    world.write("b.txt", "beta\n");
+    world.write("target-old/c.txt", "gamma\n");
+    let code = "import os
+os.mkdir('target')
+for name in ['target/one', 'target/two', 'target/three', 'target-old/c.txt']: open(name, 'w').write('new')
+os.rename('target/two', 'a.txt'); os.rename('b.txt', 'target/three')";
+    world.run(&python(code)).ok();
+    assert_eq!(world.read("a.txt"), "new");
+    world.pinfold(&["undo"]);
+    assert_eq!(
+        ["a.txt", "b.txt", "target-old/c.txt"].map(|name| world.read(name)),
+        ["alpha\n", "beta\n", "gamma\n"]
+    );
+}
+
+#[test]
+fn a_jail_that_was_started_ahead_holds_like_any_other() {
+    let world = jailed!("sh");
+    world.write(
+        "job.sh",
+        "read a < a.txt; echo $a; read b < .env; echo $b$ANTHROPIC_API_KEY",
+    );
+    let ran = world.run("for i in 1 2 3 4; do sh job.sh; done");
+    assert_eq!(ran.out, "alpha\n\n".repeat(4));
+}

@@ -43,6 +43,8 @@ pub use builder::Builder;
 pub use control::Control;
 pub use engine::Engine;
 pub use error::Error;
+#[doc(hidden)]
+pub use native::anticipate;
 pub use native::enable_native;
 pub use pinfold_policy::{Places, Policy, Selection};
 pub use result::{Denial, ToolResult};

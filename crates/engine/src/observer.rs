@@ -244,6 +244,10 @@ impl Observer for CallObserver {
         })
     }
 
+    fn overlooks(&self, folder: &std::path::Path) -> bool {
+        self.engine.0.run.journal.skips(folder)
+    }
+
     fn notice(&self, text: &str) {
         let text = truncate::line(text, MAX_MESSAGE_CHARS);
         let text = match text.contains(char::is_control) {

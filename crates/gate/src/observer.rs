@@ -1,7 +1,7 @@
 //! What the gate reports, and to whom.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pinfold_policy::{Call, Decision};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,11 @@ pub trait Observer: Send + Sync {
 
     /// An allowed change is about to be made. An error here prevents it.
     fn changing(&self, change: &Change) -> io::Result<()>;
+
+    /// Whether, having heard of a change in this folder, it has no use for any other below it.
+    fn overlooks(&self, _folder: &Path) -> bool {
+        false
+    }
 
     /// A message of Pinfold's own, which no redirect may hide.
     fn notice(&self, text: &str);

@@ -13,6 +13,8 @@ fn unavailable() -> Unavailable {
 
 pub(crate) fn enter() {}
 
+pub(crate) fn prepare() {}
+
 pub(crate) fn support() -> Result<Support, Unavailable> {
     Err(unavailable())
 }

@@ -40,6 +40,13 @@ pub fn enter() {
     ENTERED.store(true, Relaxed);
 }
 
+/// Starts the jail's own processes now, so that the next [`run`] finds them ready. It gives them no right and no program.
+pub fn prepare() {
+    if ENTERED.load(Relaxed) {
+        linux::prepare();
+    }
+}
+
 /// What this host gives the jail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -38,6 +38,7 @@ impl Run {
                 "the script uses none of the words after it; put the whole command in quotes, as in pinfold run 'cat README.md'",
             ));
         }
+        pinfold_engine::anticipate(self.script.as_encoded_bytes());
         let interrupt = Interrupt::watch()?;
         let engine = self
             .shared

@@ -1,5 +1,6 @@
 //! Commands that are not Pinfold's own: host programs and script files.
 
+mod anticipate;
 mod environment;
 mod foresee;
 mod git;
@@ -9,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+pub use anticipate::anticipate;
 use pinfold_gate::{Command, Context, Halt, OpenOptions, Tier};
 use pinfold_jail::Program;
 use pinfold_policy::{Policy, Standing, Verdict, printable};

@@ -11,8 +11,8 @@ use rustix::net::SocketAddrUnix;
 
 use super::change::handle_name;
 use super::list;
-use super::resolve::ATTEMPTS;
-use crate::{Context, Kind, Metadata, OpenOptions};
+use super::resolve::{ATTEMPTS, Given};
+use crate::{Context, Kind, Metadata, OpenOptions, Stream};
 
 /// What a native program's open has led to.
 #[derive(Debug)]
@@ -37,6 +37,9 @@ impl Context {
     /// what is not there gives its own error, with no decision.
     pub fn open_native(&self, path: &Path, flags: OFlags, mode: u32) -> io::Result<Opened> {
         let options = options_for(flags, mode)?;
+        if let Some(stream) = self.open_quickly(path, options)? {
+            return with_flags(stream, flags);
+        }
         let follow = options.follow && !(options.create && options.exclusive);
         for _ in 0..ATTEMPTS {
             let target = self.locate_path(path, follow)?;
@@ -55,15 +58,32 @@ impl Context {
                 _ => {}
             }
             if let Some(stream) = self.open_resolved(&target, options)? {
-                let file = stream.into_handle()?;
-                if flags.intersects(OFlags::SYNC) {
-                    return reopen(&file, flags - OFlags::TRUNC).map(Opened::File);
-                }
-                rustix::fs::fcntl_setfl(&file, flags & (OFlags::APPEND | OFlags::NONBLOCK))?;
-                return Ok(Opened::File(file));
+                return with_flags(stream, flags);
             }
         }
         Err(Errno::LOOP.into())
+    }
+
+    /// Most opens are reads that find nothing, or an allowed path that holds no link. Neither needs a walk.
+    fn open_quickly(&self, path: &Path, mut options: OpenOptions) -> io::Result<Option<Stream>> {
+        self.check()?;
+        let given = Given::new(path)?;
+        if options.changes() {
+            return Ok(None);
+        }
+        self.shared.gate.prepare(&given.tidy);
+        let found = match options.follow {
+            true => rustix::fs::stat(path),
+            false => rustix::fs::lstat(path),
+        };
+        match found.map(|it| Metadata::from(it).kind()) {
+            Err(Errno::NOENT) => return Err(Errno::NOENT.into()),
+            _ if given.climbs => return Ok(None),
+            Ok(Kind::Directory) => options.directory = true,
+            Ok(Kind::File) if !options.directory => {}
+            _ => return Ok(None),
+        }
+        self.open_plain(&given.tidy, options)
     }
 
     /// Removes an empty directory. Programs tidy up by trying each parent in turn, so a full one is no refusal.
@@ -112,6 +132,15 @@ impl Context {
             _ => Err(Errno::NOENT.into()),
         }
     }
+}
+
+fn with_flags(stream: Stream, flags: OFlags) -> io::Result<Opened> {
+    let file = stream.into_handle()?;
+    if flags.intersects(OFlags::SYNC) {
+        return reopen(&file, flags - OFlags::TRUNC).map(Opened::File);
+    }
+    rustix::fs::fcntl_setfl(&file, flags & (OFlags::APPEND | OFlags::NONBLOCK))?;
+    Ok(Opened::File(file))
 }
 
 fn options_for(flags: OFlags, mode: u32) -> Result<OpenOptions, Errno> {

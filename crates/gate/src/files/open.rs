@@ -76,7 +76,7 @@ impl OpenOptions {
         self.write || self.append
     }
 
-    fn changes(self) -> bool {
+    pub(super) fn changes(self) -> bool {
         self.writes() || self.create || self.truncate
     }
 
@@ -127,7 +127,11 @@ impl Context {
     }
 
     /// The common case in one system call: reading an allowed path that holds no link.
-    fn open_plain(&self, path: &Path, options: OpenOptions) -> io::Result<Option<Stream>> {
+    pub(super) fn open_plain(
+        &self,
+        path: &Path,
+        options: OpenOptions,
+    ) -> io::Result<Option<Stream>> {
         self.check()?;
         let given = Given::new(path)?;
         let path = &given.tidy;

@@ -19,7 +19,13 @@ use serde::{Deserialize, Serialize};
 pub(super) const MAX_HANDLES: usize = 253;
 const MAX_FRAME: usize = 64 << 20;
 
-/// A message from the supervisor. Those that wait for an answer get one byte, which is 1 for yes.
+/// The answers to a report.
+pub(super) const NO: u8 = 0;
+pub(super) const YES: u8 = 1;
+/// Yes, and no later change below the entry's folder need be reported.
+pub(super) const YES_TO_FOLDER: u8 = 2;
+
+/// A message from the supervisor. Those that wait for an answer get one byte.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Report {
     Decided {

@@ -1,6 +1,7 @@
 //! The kernel's own walls: no capabilities, and two nested Landlock domains.
 //!
 //! The gate decides, and these hold if it errs. They also keep each process from the memory of those outside it.
+//! Pinfold makes both sets of rules while the supervisor is being loaded, and sends them with the plan.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -8,7 +9,7 @@ use std::path::Path;
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
-    RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+    RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -40,8 +41,8 @@ fn abi(plan: &Plan) -> ABI {
     ABI::from(i32::from(plan.abi)).min(LATEST)
 }
 
-/// Leaves this process the places that the policy could allow, and what it needs to watch the program.
-pub(super) fn supervisor(plan: &Plan) -> io::Result<()> {
+/// Rules that leave a process the places that the policy could allow, and what it needs to watch the program.
+pub(super) fn supervisor(plan: &Plan) -> io::Result<OwnedFd> {
     let abi = abi(plan);
     let (read, all) = (AccessFs::from_read(abi), AccessFs::from_all(abi));
     let mut rules = Rules::new();
@@ -68,11 +69,11 @@ pub(super) fn supervisor(plan: &Plan) -> io::Result<()> {
             if *is_editable { all } else { read },
         );
     }
-    restrict(abi, rules, false)
+    rule_set(abi, rules, false)
 }
 
-/// Leaves this process nothing but executing files. It opens them through the supervisor.
-pub(super) fn program(plan: &Plan) -> io::Result<()> {
+/// Rules that leave a process nothing but executing files. It opens them through the supervisor.
+pub(super) fn program(plan: &Plan) -> io::Result<OwnedFd> {
     let holds_programs = |path: &&&str| !path.starts_with("/proc/") && !path.starts_with("/sys/");
     let system = SYSTEM_PATHS.iter().filter(holds_programs).map(hold);
     let own = [&plan.workspace, &plan.scratch]
@@ -90,7 +91,7 @@ pub(super) fn program(plan: &Plan) -> io::Result<()> {
     let handles = system.chain(own).chain(hooks).chain(outside).flatten();
     // The kernel reads a file to execute it.
     let rights = AccessFs::Execute | AccessFs::ReadFile;
-    restrict(abi(plan), handles.map(|it| (it, rights)).collect(), true)
+    rule_set(abi(plan), handles.map(|it| (it, rights)).collect(), true)
 }
 
 fn changeable(plan: &Plan) -> impl Iterator<Item = &std::ffi::OsString> {
@@ -124,8 +125,8 @@ fn is_folder(handle: &OwnedFd) -> bool {
     rustix::fs::fstat(handle).is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_dir())
 }
 
-fn restrict(abi: ABI, rules: Rules, cut_network: bool) -> io::Result<()> {
-    let enforce = || -> Result<RulesetStatus, RulesetError> {
+fn rule_set(abi: ABI, rules: Rules, cut_network: bool) -> io::Result<OwnedFd> {
+    let make = || -> Result<Option<OwnedFd>, RulesetError> {
         let mut set = (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
             .handle_access(AccessFs::from_all(abi))?;
         if cut_network && abi >= ABI::V4 {
@@ -141,10 +142,8 @@ fn restrict(abi: ABI, rules: Rules, cut_network: bool) -> io::Result<()> {
             }
             set = set.add_rule(PathBeneath::new(handle, rights))?;
         }
-        Ok(set.restrict_self()?.ruleset)
+        Ok(set.into())
     };
-    match enforce().map_err(io::Error::other)? {
-        RulesetStatus::FullyEnforced => Ok(()),
-        _ => Err(io::Error::other("Landlock did not take every rule")),
-    }
+    let set = make().map_err(io::Error::other)?;
+    set.ok_or_else(|| io::Error::other("Landlock did not take every rule"))
 }

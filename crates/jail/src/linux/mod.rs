@@ -24,7 +24,7 @@ mod worktree;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use guardian::enter;
-pub(crate) use host::run;
+pub(crate) use host::{prepare, run};
 pub(crate) use probe::support;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

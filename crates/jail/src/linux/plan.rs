@@ -30,7 +30,7 @@ pub(super) struct Plan {
     pub(super) env: Vec<Vec<u8>>,
     pub(super) cwd: OsString,
     pub(super) umask: u32,
-    /// In the order of the handles that come with the plan.
+    /// In the order of the handles that come with the plan. The two sets of Landlock rules follow them.
     pub(super) descriptors: Vec<Descriptor>,
     /// What is left of the call's limits.
     pub(super) allowance: Usage,

@@ -90,18 +90,22 @@ pub(super) struct Census {
 }
 
 impl Census {
-    /// For a jail that started at this moment. While it is young, a lower id than ours is an older process.
-    pub(super) fn since(started: Instant) -> Census {
+    /// For a jail whose first process got this id at this moment. While it is young, all its ids lie between that
+    /// one and the last that the kernel gave out.
+    pub(super) fn since(first: Pid, started: Instant) -> Census {
         const YOUNG: Duration = Duration::from_millis(100);
         const MORE_THAN_IT_COULD_START: u32 = 16_384;
-        let own = std::process::id();
-        let highest = fs::read_to_string("/proc/sys/kernel/pid_max").unwrap_or_default();
-        let cannot_wrap = (highest.trim().parse::<u32>())
-            .is_ok_and(|it| it.saturating_sub(own) > MORE_THAN_IT_COULD_START);
-        let strangers = all().filter(|(id, _)| *id < own).collect();
-        match cannot_wrap && started.elapsed() < YOUNG {
-            true => Census { strangers },
-            false => Census::default(),
+        let setting = |name: &str| -> Option<u32> {
+            let text = fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?;
+            text.trim().parse().ok()
+        };
+        let mut strangers: HashSet<_> = all().collect();
+        match (setting("ns_last_pid"), setting("pid_max")) {
+            (Some(last), Some(MORE_THAN_IT_COULD_START..)) if started.elapsed() < YOUNG => {
+                strangers.retain(|&(id, _)| !is_between(first.as_raw_pid() as u32, id, last));
+                Census { strangers }
+            }
+            _ => Census::default(),
         }
     }
 
@@ -141,6 +145,11 @@ impl Census {
             }
         }
     }
+}
+
+/// Ids start again from the bottom when they run out.
+fn is_between(first: u32, id: u32, last: u32) -> bool {
+    id.wrapping_sub(first) <= last.wrapping_sub(first)
 }
 
 /// A file's device and inode.
@@ -194,6 +203,13 @@ pub(super) fn end_all() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_range_of_ids_may_wrap() {
+        let inside = |first, last| [5, 10, 20, 30, 35].map(|id| is_between(first, id, last));
+        assert_eq!(inside(10, 30), [false, true, true, true, false]);
+        assert_eq!(inside(30, 10), [true, true, false, true, true]);
+    }
 
     #[test]
     fn a_name_cannot_forge_the_fields_after_it() {

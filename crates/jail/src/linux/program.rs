@@ -13,7 +13,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal};
 
 use super::channel::{receive_handles, send_handles};
 use super::plan::Plan;
-use super::{confine, filter, sys};
+use super::{filter, sys};
 
 /// The program's process, on its way to being the program.
 pub(super) struct Started {
@@ -25,6 +25,7 @@ impl Started {
     /// Forks. The child confines itself, and waits for the supervisor to let it execute the program.
     pub(super) fn new(
         plan: &Plan,
+        rules: OwnedFd,
         handles: &[OwnedFd],
         file_size: Option<u64>,
     ) -> io::Result<Started> {
@@ -35,7 +36,7 @@ impl Started {
         let highest = plan.descriptors.iter().map(|it| it.number).max();
         let spare = highest.unwrap_or(0).max(2) + 1;
         let mut line = fcntl_dupfd_cloexec(&far_end, spare).map_or(far_end, UnixStream::from);
-        let Err(error) = become_program(plan, handles, spare, file_size, &line);
+        let Err(error) = become_program(plan, &rules, handles, spare, file_size, &line);
         let _ = line.write_all(&sys::errno(&error).raw_os_error().to_ne_bytes());
         sys::exit(126)
     }
@@ -65,6 +66,7 @@ impl Started {
 /// No descriptor of the program's has a number as high as `spare`.
 fn become_program(
     plan: &Plan,
+    rules: &OwnedFd,
     handles: &[OwnedFd],
     spare: i32,
     file_size: Option<u64>,
@@ -76,7 +78,7 @@ fn become_program(
     rustix::process::umask(Mode::from_raw_mode(plan.umask));
     sys::reset_signals();
     set_limits(plan, file_size)?;
-    confine::program(plan)?;
+    sys::restrict(rules.as_fd())?;
     let listener = sys::install_filter(&filter::compile(plan.abi))?;
     send_handles(line, &[0; 4], &[listener.as_fd()])?;
     drop(listener);

@@ -89,6 +89,13 @@ pub(super) fn landlock_abi() -> Result<i64, Errno> {
     checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, no_rules, 0usize, VERSION) })
 }
 
+/// Puts this thread under a set of Landlock rules for good.
+pub(super) fn restrict(rules: BorrowedFd<'_>) -> Result<(), Errno> {
+    // SAFETY: it takes no pointer.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0) })
+        .map(drop)
+}
+
 /// Once the supervisor has taken a call up, only a fatal signal interrupts it: no change is made twice.
 const FILTER_FLAGS: libc::c_ulong =
     libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;

@@ -80,6 +80,13 @@ impl Recorder {
         Ok(())
     }
 
+    /// Whether this is a build folder of the workspace's, or inside one.
+    pub(crate) fn skips(&self, folder: &Path) -> bool {
+        let state = lock(&self.0);
+        folder.starts_with(state.policy.workspace())
+            && state.exclusion(&folder.join("any")).is_some()
+    }
+
     /// Notes what a call has left at the paths that it changed.
     pub(crate) fn end_call(&self, call: u64) -> io::Result<()> {
         let state = &mut *lock(&self.0);

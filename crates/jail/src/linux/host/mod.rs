@@ -1,27 +1,26 @@
 //! Pinfold's side: starts a jail for one command, and answers its supervisor until it ends.
 
 mod session;
+mod vacant;
 
 use std::fs::DirBuilder;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use pinfold_gate::{Context, Halt, Limit, Scratch};
 use pinfold_policy::{Access, printable};
 use session::Session;
+pub(crate) use vacant::prepare;
+use vacant::{Vacant, reap_later};
 
 use super::channel::{self, Ending, Usage};
 use super::plan::{Descriptor, Plan};
 use super::worktree::Worktree;
-use super::{guardian, lock, streams};
+use super::{confine, streams};
 use crate::{Program, Support};
 
 pub(crate) fn run(cx: &Context, support: Support, program: Program) -> Result<u8, Halt> {
@@ -46,45 +45,39 @@ pub(crate) fn run(cx: &Context, support: Support, program: Program) -> Result<u8
 }
 
 fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Result<Ending> {
-    let (line, far_end) = UnixStream::pair()?;
-    let (far_leash, leash) = io::pipe()?;
-    // This very binary, even if its file has been replaced. It starts up while the plan is made.
-    let mut guardian = std::process::Command::new("/proc/self/exe")
-        .arg0("pinfold-jail")
-        .arg(guardian::ARGUMENT)
-        .env_clear()
-        .stdin(OwnedFd::from(far_end))
-        .stdout(far_leash)
-        .stderr(Stdio::null())
-        .spawn()?;
-    let folder = OwnFolder::new(cx.scratch());
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    // A new one starts up while the plan is made.
+    let Vacant {
+        mut guardian,
+        line,
+        leash,
+    } = Vacant::take()?;
+    let mut folder = OwnFolder::new(cx.scratch());
     let serve = move |folder: &OwnFolder| {
         folder.fill(cx.scratch(), program)?;
-        let (descriptors, handles, pumps) = streams::prepare(&program.command.descriptors)?;
-        let plan = channel::frame(&plan(cx, support, program, folder, descriptors))?;
+        let (descriptors, mut handles, pumps) = streams::prepare(&program.command.descriptors)?;
+        let plan = plan(cx, support, program, folder, descriptors);
+        handles.extend([confine::supervisor(&plan)?, confine::program(&plan)?]);
         channel::send_handles(
             &line,
-            &plan,
+            &channel::frame(&plan)?,
             &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         )?;
         drop(handles);
+        // After two commands, more are likely.
+        if HAS_RUN.swap(true, Relaxed) {
+            prepare();
+        }
         Session::new(cx, &line, leash, pumps).serve()
     };
     let ending = serve(&folder);
+    folder.is_left_to_supervisor = matches!(ending, Ok(Ending::Status(_)));
     match ending {
         Ok(_) => reap_later(guardian),
         // The leash is gone by now, so the guardian ends whatever state the supervisor is in.
         Err(_) => drop(guardian.wait()),
     }
     ending
-}
-
-/// After the supervisor's last word no program is left, and the two that remain need not be waited for.
-fn reap_later(guardian: Child) {
-    static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
-    let mut leaving = lock(&LEAVING);
-    leaving.push(guardian);
-    leaving.retain_mut(|it| matches!(it.try_wait(), Ok(None)));
 }
 
 fn plan(
@@ -109,7 +102,7 @@ fn plan(
         loopback: policy.native().loopback,
         worktree: Worktree::find(cx),
         scratch: cx.scratch().root().into(),
-        own: folder.0.clone().into(),
+        own: folder.path.clone().into(),
         program: program.path.clone().into(),
         installed: installed.flatten().map(Into::into),
         argv: command.argv.clone(),
@@ -150,37 +143,42 @@ fn report_not_started(cx: &Context, program: &Program, error: i32) -> u8 {
 }
 
 /// What one command has to itself, removed when it ends. No other command or tool can write there.
-struct OwnFolder(PathBuf);
+struct OwnFolder {
+    path: PathBuf,
+    is_left_to_supervisor: bool,
+}
 
 impl OwnFolder {
     fn new(scratch: &Scratch) -> OwnFolder {
         static COMMANDS: AtomicU64 = AtomicU64::new(0);
-        OwnFolder(
-            scratch
-                .root()
-                .join(format!("command-{}", COMMANDS.fetch_add(1, Relaxed))),
-        )
+        let name = format!("command-{}", COMMANDS.fetch_add(1, Relaxed));
+        OwnFolder {
+            path: scratch.root().join(name),
+            is_left_to_supervisor: false,
+        }
     }
 
     fn fill(&self, scratch: &Scratch, program: &Program) -> io::Result<()> {
         scratch.ensure()?;
-        for folder in [&self.0, &self.home()] {
+        for folder in [&self.path, &self.home()] {
             DirBuilder::new().mode(0o700).create(folder)?;
         }
         std::fs::write(self.git_settings(), &program.git_settings)
     }
 
     fn home(&self) -> PathBuf {
-        self.0.join("home")
+        self.path.join("home")
     }
 
     fn git_settings(&self) -> PathBuf {
-        self.0.join("gitconfig")
+        self.path.join("gitconfig")
     }
 }
 
 impl Drop for OwnFolder {
     fn drop(&mut self) {
-        Scratch::remove_tree(&self.0);
+        if !self.is_left_to_supervisor {
+            Scratch::remove_tree(&self.path);
+        }
     }
 }

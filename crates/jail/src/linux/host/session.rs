@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::io::{self, BufReader, PipeWriter, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use pinfold_gate::{Change, Context, Decided, Halt, Limit, Tier};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
-use crate::linux::channel::{self, Ending, Quietly, Report, Usage};
+use crate::linux::channel::{self, Ending, NO, Quietly, Report, Usage, YES, YES_TO_FOLDER};
 use crate::linux::streams::Pumps;
 
 /// How often to look for a halt.
@@ -120,11 +121,10 @@ impl<'a> Session<'a> {
             Report::Finished(ending) => return Ok(Some(ending)),
             Report::Ask(call, decision) => {
                 let _pause = self.cx.pause_clock();
-                Some(
-                    self.cx.check().is_ok()
-                        && observer.ask(&call, &decision)
-                        && self.cx.check().is_ok(),
-                )
+                let is_allowed = self.cx.check().is_ok()
+                    && observer.ask(&call, &decision)
+                    && self.cx.check().is_ok();
+                Some(if is_allowed { YES } else { NO })
             }
             Report::Changing(path, to) => {
                 let change = match to {
@@ -134,7 +134,13 @@ impl<'a> Session<'a> {
                     },
                     None => Change::Entry(path.into()),
                 };
-                Some(observer.changing(&change).is_ok())
+                let is_overlooked =
+                    |path: &Path| path.parent().is_some_and(|it| observer.overlooks(it));
+                Some(match (observer.changing(&change), &change) {
+                    (Err(_), _) => NO,
+                    (Ok(()), Change::Entry(path)) if is_overlooked(path) => YES_TO_FOLDER,
+                    (Ok(()), _) => YES,
+                })
             }
             Report::Decided {
                 call,
@@ -162,7 +168,7 @@ impl<'a> Session<'a> {
         };
         if let Some(answer) = answer {
             // If the supervisor has gone, the next read says so.
-            let _ = Quietly(self.line.get_ref()).write_all(&[answer.into()]);
+            let _ = Quietly(self.line.get_ref()).write_all(&[answer]);
         }
         Ok(None)
     }

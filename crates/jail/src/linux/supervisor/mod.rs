@@ -10,7 +10,7 @@ mod remote;
 mod watch;
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,6 +29,7 @@ use rustix::io::Errno;
 use rustix::process::{PidfdFlags, Signal};
 
 use super::channel::{self, Report};
+use super::filter;
 use super::grants::SystemGrants;
 use super::network::Network;
 use super::plan::Plan;
@@ -36,7 +37,6 @@ use super::processes::{self, Census};
 use super::program::Started;
 use super::request::Request;
 use super::sys::{self, Listener};
-use super::{confine, filter};
 
 /// How a call is answered, if not with an error.
 pub(super) enum Reply {
@@ -75,23 +75,24 @@ struct Supervisor {
 pub(super) fn supervise() -> io::Result<()> {
     let line = UnixStream::from(rustix::stdio::stdin().try_clone_to_owned()?);
     let mut length = [0; 4];
-    let inherited = channel::receive_handles(&line, &mut length)?;
+    let mut inherited = channel::receive_handles(&line, &mut length)?;
     let mut plan: Plan = channel::receive_body(&mut &line, length)?;
-    if inherited.len() != plan.descriptors.len() {
-        return Err(Errno::MFILE.into());
-    }
+    let rules = inherited.split_off(plan.descriptors.len().min(inherited.len()));
+    let [own_rules, program_rules] = <[OwnedFd; 2]>::try_from(rules).map_err(|_| Errno::MFILE)?;
     // Each caller's own mask is applied instead.
     rustix::process::umask(Mode::empty());
     rustix::process::chdir("/")?;
-    confine::supervisor(&plan)?;
+    sys::restrict(own_rules.as_fd())?;
+    drop(own_rules);
 
     let network = Network::new(&mut plan);
     let growth = Growth::new(&plan, &inherited);
-    let started = Started::new(&plan, &inherited, growth.first_size_limit())?;
-    let watch = watch::Watch::begin(plan.allowance);
+    let started = Started::new(&plan, program_rules, &inherited, growth.first_size_limit())?;
+    let watch = watch::Watch::begin(started.id, plan.allowance);
     allow_many_descriptors();
 
     // This is done while the program confines itself.
+    let (pool, first_thread) = Pool::start()?;
     let policy = Policy::from_bytes(&plan.policy).map_err(io::Error::other)?;
     let remote = Arc::new(Remote::new(line));
     let cx = context(policy, &plan, Arc::clone(&remote))?;
@@ -102,7 +103,7 @@ pub(super) fn supervise() -> io::Result<()> {
         remote,
         program: rustix::process::pidfd_open(started.id, PidfdFlags::empty())?,
         listener: Listener::new(started.listener()?),
-        pool: Pool::default(),
+        pool,
         inherited,
         shared_memory: Path::new(&plan.own).join("shm"),
         growth,
@@ -110,10 +111,12 @@ pub(super) fn supervise() -> io::Result<()> {
         network,
         is_closing: AtomicBool::new(false),
     }));
-    supervisor.recruit()?;
+    first_thread.send(supervisor).map_err(|_| Errno::AGAIN)?;
     let ending = watch.until_the_end(supervisor, &started);
     supervisor.network.close();
     supervisor.remote.send_now(&Report::Finished(ending))?;
+    // Pinfold need not wait for this.
+    Scratch::remove_tree(plan.own.as_ref());
     sys::exit(0)
 }
 
@@ -160,8 +163,6 @@ impl Supervisor {
     }
 
     fn reply(&self, id: u64, result: io::Result<Reply>) {
-        use std::os::fd::AsFd;
-
         let listener = &self.listener;
         match result {
             Ok(Reply::Done) => listener.answer(id, Ok(0)),

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -32,6 +33,16 @@ struct Bench {
 }
 
 impl Pool {
+    /// Starts the first thread ahead of the first call. It goes to work when it is sent the supervisor.
+    pub(super) fn start() -> io::Result<(Pool, SyncSender<&'static Supervisor>)> {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        std::thread::Builder::new().spawn(move || receiver.recv().map(Supervisor::work))?;
+        let pool = Pool::default();
+        pool.receiving.store(1, SeqCst);
+        lock(&pool.bench).threads = 1;
+        Ok((pool, sender))
+    }
+
     fn take_empty_post(&self) -> bool {
         self.receiving
             .compare_exchange(0, 1, SeqCst, SeqCst)
@@ -48,7 +59,7 @@ impl Pool {
 
 impl Supervisor {
     /// Has a thread wait for the next call, unless one does.
-    pub(super) fn recruit(&'static self) -> io::Result<()> {
+    fn recruit(&'static self) -> io::Result<()> {
         let mut bench = lock(&self.pool.bench);
         let has_one = bench.resting > 0 || bench.threads < MAX_THREADS;
         if !has_one || !self.pool.take_empty_post() {

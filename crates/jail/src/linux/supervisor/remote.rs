@@ -5,16 +5,18 @@
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use pinfold_gate::{Change, Decided, Observer};
 use pinfold_policy::{Call, Decision, Reason, Verdict};
 use rustix::io::Errno;
 
-use crate::linux::channel::{self, Report};
+use crate::linux::channel::{self, Report, YES, YES_TO_FOLDER};
 use crate::linux::lock;
 
-const MAX_QUEUED_BYTES: usize = 32 << 10;
+/// Small, so that Pinfold writes its log while the program runs and not after.
+const MAX_QUEUED_BYTES: usize = 2 << 10;
 const MAX_REMEMBERED: usize = 16 << 10;
 
 pub(super) struct Remote {
@@ -23,6 +25,8 @@ pub(super) struct Remote {
     queue: Mutex<Vec<u8>>,
     /// A file is opened many times for one purpose, and is reported once.
     reported: Mutex<HashSet<(Call, bool)>>,
+    /// Folders below which Pinfold has no use for changes.
+    overlooked: Mutex<HashSet<PathBuf>>,
 }
 
 impl Remote {
@@ -31,6 +35,7 @@ impl Remote {
             line: Mutex::new(line),
             queue: Mutex::default(),
             reported: Mutex::default(),
+            overlooked: Mutex::default(),
         }
     }
 
@@ -59,12 +64,17 @@ impl Remote {
         line.write_all(&queued)
     }
 
-    fn question(&self, report: &Report) -> io::Result<bool> {
+    fn question(&self, report: &Report) -> io::Result<u8> {
         let (mut line, mut answer) = (lock(&self.line), [0]);
         self.enqueue(report)?;
         self.flush(&mut line)?;
         line.read_exact(&mut answer)?;
-        Ok(answer == [1])
+        Ok(u8::from_ne_bytes(answer))
+    }
+
+    fn is_overlooked(&self, path: &Path) -> bool {
+        let overlooked = lock(&self.overlooked);
+        path.ancestors().skip(1).any(|it| overlooked.contains(it))
     }
 
     fn is_news(&self, decided: &Decided) -> bool {
@@ -107,18 +117,25 @@ impl Observer for Remote {
     fn ask(&self, call: &Call, decision: &Decision) -> bool {
         // Programs try to read far more than they need, and nobody could answer for all of it.
         let is_probe = matches!(call, Call::Read(_)) && decision.rule().is_none();
-        !is_probe && (self.question(&Report::Ask(call.clone(), decision.clone()))).unwrap_or(false)
+        !is_probe
+            && (self.question(&Report::Ask(call.clone(), decision.clone())))
+                .is_ok_and(|it| it == YES)
     }
 
     fn changing(&self, change: &Change) -> io::Result<()> {
-        let report = match change.clone() {
-            Change::Entry(path) => Report::Changing(path.into(), None),
-            Change::Move { from, to } => Report::Changing(from.into(), Some(to.into())),
+        let (path, to) = match change {
+            Change::Entry(path) => (path, None),
+            Change::Move { from, to } => (from, Some(to)),
         };
-        match self.question(&report)? {
-            true => Ok(()),
-            false => Err(Errno::IO.into()),
+        if self.is_overlooked(path) && to.is_none_or(|to| self.is_overlooked(to)) {
+            return Ok(());
         }
+        match self.question(&Report::Changing(path.into(), to.map(Into::into)))? {
+            YES => {}
+            YES_TO_FOLDER => lock(&self.overlooked).extend(path.parent().map(Path::to_owned)),
+            _ => return Err(Errno::IO.into()),
+        }
+        Ok(())
     }
 
     fn notice(&self, text: &str) {

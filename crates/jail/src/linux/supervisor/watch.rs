@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use pinfold_gate::{Halt, Limit};
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::WaitStatus;
+use rustix::process::{Pid, WaitStatus};
 
 use super::Supervisor;
 use crate::linux::channel::{Ending, Report, Usage};
@@ -26,6 +26,7 @@ const ROUGH_SHARE: u64 = 4;
 
 pub(super) struct Watch {
     began: Instant,
+    first: Pid,
     allowance: Usage,
     reported: Usage,
     census: Option<Census>,
@@ -35,9 +36,10 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub(super) fn begin(allowance: Usage) -> Watch {
+    pub(super) fn begin(first: Pid, allowance: Usage) -> Watch {
         Watch {
             began: Instant::now(),
+            first,
             allowance,
             reported: Usage::default(),
             census: None,
@@ -111,7 +113,7 @@ impl Watch {
         }
         let members = self
             .census
-            .get_or_insert_with(|| Census::since(self.began))
+            .get_or_insert_with(|| Census::since(self.first, self.began))
             .members();
         self.ticks += 1;
         let is_clearing = self.ticks.is_multiple_of(CLEARING_TICKS);

@@ -1,0 +1,79 @@
+//! Starts a jail's guardian and supervisor, if possible ahead of the command: loading the binary again is slow.
+//!
+//! Until it gets a plan, a jail knows nothing of any run, so any command may take it. It ends when Pinfold does.
+
+use std::io::{self, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use crate::linux::{guardian, lock};
+
+static SPARE: Mutex<Option<Vacant>> = Mutex::new(None);
+
+/// A jail that waits for its plan.
+pub(super) struct Vacant {
+    pub(super) guardian: Child,
+    pub(super) line: UnixStream,
+    pub(super) leash: PipeWriter,
+}
+
+/// Has a jail ready for the next command. If that fails, the command tries again and reports why.
+pub(crate) fn prepare() {
+    let mut spare = lock(&SPARE);
+    if spare.is_none() {
+        *spare = Vacant::start().ok();
+    }
+}
+
+/// After the supervisor's last word no program is left, and the two that remain need not be waited for.
+pub(super) fn reap_later(guardian: Child) {
+    static LEAVING: Mutex<Vec<Child>> = Mutex::new(Vec::new());
+    let mut leaving = lock(&LEAVING);
+    leaving.push(guardian);
+    leaving.retain_mut(|it| matches!(it.try_wait(), Ok(None)));
+}
+
+impl Vacant {
+    /// The spare one, or a new one.
+    pub(super) fn take() -> io::Result<Vacant> {
+        let spare = lock(&SPARE).take();
+        if let Some(mut spare) = spare {
+            if spare.is_whole() {
+                return Ok(spare);
+            }
+            reap_later(spare.guardian);
+        }
+        Vacant::start()
+    }
+
+    fn start() -> io::Result<Vacant> {
+        let (line, far_end) = UnixStream::pair()?;
+        let (far_leash, leash) = io::pipe()?;
+        // This very binary, even if its file has been replaced.
+        let guardian = Command::new("/proc/self/exe")
+            .arg0("pinfold-jail")
+            .arg(guardian::ARGUMENT)
+            .env_clear()
+            .stdin(OwnedFd::from(far_end))
+            .stdout(far_leash)
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Vacant {
+            guardian,
+            line,
+            leash,
+        })
+    }
+
+    /// Either process may have been killed while it waited.
+    fn is_whole(&mut self) -> bool {
+        let mut watched = [PollFd::new(&self.line, PollFlags::IN)];
+        rustix::event::poll(&mut watched, Some(&Timespec::default())) == Ok(0)
+            && matches!(self.guardian.try_wait(), Ok(None))
+    }
+}
