@@ -10,7 +10,7 @@ use crate::failure::{Failure, REFUSED};
 use crate::terminal::Terminal;
 use crate::{output, summary};
 
-/// The flags that say whose rights apply, and where.
+// The flags that say whose rights apply, and where.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyFlags {
@@ -55,7 +55,7 @@ impl PolicyFlags {
     }
 }
 
-/// The flags of every command that runs tools.
+// The flags of every command that runs tools.
 #[derive(Args, Clone)]
 pub struct SharedFlags {
     #[command(flatten)]
@@ -99,7 +99,7 @@ impl SharedFlags {
     }
 }
 
-/// The flags that pick an earlier run.
+// The flags that pick an earlier run.
 #[derive(Args)]
 pub struct RunChoice {
     /// The run's id, or its beginning [default: the last]

@@ -12,9 +12,9 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
-use crate::commands::Command;
+use crate::commands::{Command, hook};
 use crate::failure::CANNOT_START;
 
 const EXAMPLES: &str = "\
@@ -42,8 +42,23 @@ fn main() -> ExitCode {
             .unwrap_or_else(|failure| failure.report(CANNOT_START)),
         Err(usage) => {
             let _ = usage.print();
-            if usage.use_stderr() { CANNOT_START } else { 0 }
+            if usage.use_stderr() {
+                usage_status()
+            } else {
+                0
+            }
         }
     };
     ExitCode::from(status)
+}
+
+/// A hook with a bad flag must block the call, wherever the flag stands.
+fn usage_status() -> u8 {
+    let mut words = std::env::args_os()
+        .skip(1)
+        .filter_map(|it| it.into_string().ok());
+    match words.find(|word| Command::has_subcommand(word)).as_deref() {
+        Some("hook") => hook::BLOCK,
+        _ => CANNOT_START,
+    }
 }

@@ -4,14 +4,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pinfold_gate::Scratch;
 use pinfold_policy::Policy;
 
 use crate::dispatch::Dispatcher;
 use crate::records::audit::{Log, Place};
 use crate::records::journal::Recorder;
 use crate::records::new_run_id;
-use crate::run::Run;
+use crate::run::{Run, new_scratch};
 use crate::{Asker, Engine, Error};
 
 /// Takes Pinfold's own messages, one line at a time.
@@ -25,6 +24,7 @@ pub struct Builder {
     on_notice: Option<NoticeHandler>,
     saves_long_output: bool,
     audit: Option<PathBuf>,
+    session: Option<PathBuf>,
 }
 
 impl Builder {
@@ -35,6 +35,7 @@ impl Builder {
             on_notice: None,
             saves_long_output: true,
             audit: None,
+            session: None,
         }
     }
 
@@ -62,9 +63,16 @@ impl Builder {
         self
     }
 
+    /// Keeps `$TMPDIR` in the folder of a [`Session`](crate::hook::Session), where it outlasts the run.
+    #[doc(hidden)]
+    pub fn session(mut self, folder: impl Into<PathBuf>) -> Builder {
+        self.session = Some(folder.into());
+        self
+    }
+
     /// Starts the run, and gives its main agent.
     pub fn build(self) -> Result<Engine, Error> {
-        let scratch = Scratch::new();
+        let scratch = new_scratch(self.session.as_deref());
         scratch.sweep();
         let own_paths = [
             std::env::current_exe().ok(),
@@ -94,6 +102,7 @@ impl Builder {
             is_closing: Default::default(),
             dispatcher: Arc::new(Dispatcher::new(&policy)),
             asker: self.asker,
+            session: self.session,
             on_notice: self.on_notice,
             saves_long_output: self.saves_long_output,
             standing_answers: Default::default(),

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::call::{Failure, OpenCall};
 use crate::records::audit::Event;
-use crate::run::Run;
+use crate::run::{Run, new_scratch};
 use crate::script::base_environment;
 use crate::{Builder, Control, Error, ToolResult, ToolSpec, tools, truncate};
 
@@ -126,7 +126,8 @@ impl Engine {
     /// An agent with that subagent's rights, whether or not this one may spawn it.
     pub fn as_agent(&self, agent: &str) -> Result<Engine, Error> {
         let (run, policy) = (self.0.run.clone(), self.policy().for_agent(agent)?);
-        Engine::start(run, policy, Scratch::new(), agent, Some(self.0.number))
+        let scratch = new_scratch(run.session.as_deref());
+        Engine::start(run, policy, scratch, agent, Some(self.0.number))
     }
 
     /// Every readable file that a glob matches, in order, relative to the workspace.
@@ -162,7 +163,7 @@ impl Engine {
 
     /// Ends the run for all its agents: cancels their calls, waits briefly for those, and closes the audit log.
     ///
-    /// Dropping the last agent does the same, but cannot report a failure.
+    /// This agent's `$TMPDIR` goes too. Dropping the last agent does the same, but cannot report a failure.
     pub fn close(&self) -> Result<(), Error> {
         let closed = self.0.run.close().map_err(Error::Audit);
         // The thread of a cancelled call may hold this agent until the process is gone.

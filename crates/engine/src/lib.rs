@@ -25,6 +25,8 @@ mod engine;
 mod error;
 #[doc(hidden)]
 pub mod explain;
+#[doc(hidden)]
+pub mod hook;
 mod native;
 mod observer;
 mod pool;

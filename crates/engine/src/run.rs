@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use pinfold_gate::Scratch;
 
 use crate::Asker;
 use crate::builder::NoticeHandler;
@@ -20,6 +23,7 @@ pub(crate) struct Run {
     pub(crate) id: String,
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) asker: Option<Arc<dyn Asker>>,
+    pub(crate) session: Option<PathBuf>,
     pub(crate) on_notice: Option<NoticeHandler>,
     pub(crate) saves_long_output: bool,
     pub(crate) log: Log,
@@ -36,6 +40,11 @@ pub(crate) struct Run {
     /// Held from reading a file to replacing it, so that edits made at once all count.
     pub(crate) editing: Mutex<()>,
     pub(crate) pool: Pool,
+}
+
+/// An agent's scratch folder. A run in a session has one agent that acts, so all use the session's.
+pub(crate) fn new_scratch(session: Option<&Path>) -> Scratch {
+    session.map_or_else(Scratch::new, Scratch::borrowed)
 }
 
 impl Run {

@@ -12,6 +12,10 @@ use crate::flags::PolicyFlags;
 use crate::output;
 
 const AFTER_HELP: &str = "\
+Examples:
+  pinfold doctor
+  pinfold doctor --policy team.toml --json
+
 Exit status: 0 if this host can do all that the policy has switched on, else 1.";
 
 /// From these versions on, Landlock repeats a check that the supervisor makes.

@@ -49,8 +49,15 @@ const PRESETS: [(&str, &str, &[&str]); 5] = [
     ),
 ];
 
+const EXAMPLES: &str = "\
+Examples:
+  pinfold init
+  pinfold init --workspace ~/src/app
+
+It never overwrites a pinfold.toml that is there.";
+
 #[derive(Args)]
-#[command(after_help = "It never overwrites a pinfold.toml that is there.")]
+#[command(after_help = EXAMPLES)]
 pub struct Init {
     #[command(flatten)]
     workspace: Workspace,

@@ -3,8 +3,10 @@
 mod agent;
 pub mod changes;
 mod doctor;
+pub mod hook;
 mod init;
 mod log;
+mod manuals;
 mod mcp;
 mod policy;
 mod run;
@@ -18,6 +20,7 @@ use clap::Subcommand;
 use crate::failure::Failure;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a shell script, like `bash -c`
     Run(run::Run),
@@ -25,12 +28,14 @@ pub enum Command {
     Tool(tool::Tool),
     /// Serve the tools to an MCP client, over stdin and stdout
     Mcp(mcp::Mcp),
+    /// Decide Claude Code's own tool calls, as its PreToolUse hook
+    Hook(hook::Hook),
     /// Write and trust a pinfold.toml that suits this workspace
     Init(init::Init),
     /// Show what the workspace's pinfold.toml grants, and pin its contents
     Trust(trust::Trust),
     /// Work on a policy
-    #[command(subcommand)]
+    #[command(subcommand, after_help = policy::EXAMPLES)]
     Policy(policy::Command),
     /// Give a model a task, or talk to it, with the tools and subagents that the policy allows
     Agent(agent::Agent),
@@ -44,6 +49,10 @@ pub enum Command {
     Undo(undo::Undo),
     /// Show or verify an audit log
     Log(log::Log),
+    /// Print a completion script for a shell
+    Completions(manuals::Completions),
+    /// Print or install the manual pages
+    Man(manuals::Manual),
 }
 
 impl Command {
@@ -53,6 +62,7 @@ impl Command {
             Command::Run(command) => command.run(),
             Command::Tool(command) => command.run(),
             Command::Mcp(command) => command.run(),
+            Command::Hook(command) => Ok(command.run()),
             Command::Init(command) => command.run(),
             Command::Trust(command) => command.run(),
             Command::Policy(command) => command.run(),
@@ -62,6 +72,8 @@ impl Command {
             Command::Changes(command) => command.run(),
             Command::Undo(command) => command.run(),
             Command::Log(command) => command.run(),
+            Command::Completions(command) => command.run(),
+            Command::Man(command) => command.run(),
         }
     }
 }

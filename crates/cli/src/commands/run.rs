@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use clap::Args;
 use pinfold_engine::Script;
 
+use super::hook::Wrapped;
 use crate::failure::Failure;
 use crate::flags::SharedFlags;
 use crate::interrupt::Interrupt;
@@ -24,6 +25,8 @@ Examples:
 pub struct Run {
     #[command(flatten)]
     shared: SharedFlags,
+    #[command(flatten)]
+    wrapped: Wrapped,
     /// The script, in quotes. Its stdin, stdout and stderr stream through
     script: OsString,
     /// $0, $1 and so on, as for `bash -c`
@@ -42,7 +45,8 @@ impl Run {
         let interrupt = Interrupt::watch()?;
         let engine = self
             .shared
-            .engine(|builder| builder.on_notice(output::notice))?;
+            .engine(|builder| self.wrapped.configure(builder.on_notice(output::notice)))?;
+        let engine = self.wrapped.enter(engine)?;
         let arguments = self.arguments.into_iter().map(OsString::into_vec);
         let script = arguments.fold(Script::new(self.script.into_vec()), Script::argument);
         let script = script
@@ -50,6 +54,7 @@ impl Run {
             .descriptor(1, io::stdout().as_fd().try_clone_to_owned()?)
             .descriptor(2, io::stderr().as_fd().try_clone_to_owned()?);
         let status = engine.run_blocking(script, &interrupt.control()).status;
+        self.wrapped.leave(&engine);
         Ok(interrupt
             .status()
             .unwrap_or(self.shared.finish(engine, status)))

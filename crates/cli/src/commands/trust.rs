@@ -10,6 +10,10 @@ use crate::failure::Failure;
 use crate::output;
 
 const DETAILS: &str = "\
+Examples:
+  pinfold trust
+  pinfold trust --revoke
+
 The pin is for this workspace, and for the contents of the file and all that it extends. On a terminal it asks first.
 
 Exit status: 0 if it is trusted, 1 if you declined, 125 for a bad policy.";

@@ -37,6 +37,7 @@ pub struct Log {
 #[derive(Subcommand)]
 enum Action {
     /// Check that a log is whole, and print its last hash. Exits with 1 if it was edited, cut or never closed
+    #[command(after_help = "Examples:\n  pinfold log verify\n  pinfold log verify audit.jsonl")]
     Verify(Source),
 }
 

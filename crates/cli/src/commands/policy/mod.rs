@@ -18,7 +18,14 @@ use crate::output;
 /// The workspace's own policy.
 pub const FILE: &str = "pinfold.toml";
 
+pub const EXAMPLES: &str = "\
+Examples:
+  pinfold policy check
+  pinfold policy explain 'Bash(git push)'
+  pinfold policy diff builtin:read-only pinfold.toml";
+
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show the decision on a call, and the rule that makes it
     Explain(explain::Explain),
@@ -33,6 +40,7 @@ pub enum Command {
     /// Write the narrowest readable policy that allows what a run did
     Learn(learn::Learn),
     /// Print the policy file's JSON Schema, for editors
+    #[command(after_help = "Examples:\n  pinfold policy schema > pinfold.schema.json")]
     Schema,
 }
 
