@@ -63,6 +63,8 @@ fn peer(world: &World, folder: &Path, words: &[&str], script: &str) -> Option<Co
     command.args(&words[1..]).arg(script);
     // They look for node and their helpers.
     command.env("PATH", env::var_os("PATH")?);
+    // Codex will not keep its helpers in the temporary folder.
+    command.env("CODEX_HOME", env!("CARGO_TARGET_TMPDIR"));
     Some(command)
 }
 
