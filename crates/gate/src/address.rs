@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs}
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use pinfold_policy::{Call, Decision, Reason};
+use pinfold_policy::{Call, Decision, Reason, Verdict};
 use rustix::io::Errno;
 
 use crate::Context;
@@ -35,7 +35,8 @@ impl Context {
             host: host.to_owned(),
             port,
         };
-        if !self.settle(call(), self.policy().decide_host(host, port)) {
+        let by_name = self.policy().decide_host(host, port);
+        if !self.settle(call(), by_name.clone()) {
             return Err(Errno::ACCESS.into());
         }
         let found = match host.trim_matches(['[', ']']).parse() {
@@ -47,7 +48,10 @@ impl Context {
             .map(|address| (address, self.objection(host, address)))
             .partition(|(_, objection)| objection.is_none());
         match refused.into_iter().find_map(|(_, objection)| objection) {
-            _ if !usable.is_empty() => Ok(usable.into_iter().map(|(address, _)| address).collect()),
+            _ if !usable.is_empty() => self.with_consent(
+                by_name,
+                usable.into_iter().map(|(address, _)| address).collect(),
+            ),
             Some(objection) => {
                 let _ = self.settle(call(), objection);
                 Err(Errno::ACCESS.into())
@@ -67,6 +71,32 @@ impl Context {
             }
         }
         outcome
+    }
+
+    /// An ask rule for an address holds under every name that leads there.
+    fn with_consent(
+        &self,
+        by_name: Decision,
+        addresses: Vec<SocketAddr>,
+    ) -> io::Result<Vec<SocketAddr>> {
+        let mut settled = vec![by_name];
+        for address in &addresses {
+            let (host, port) = match address.ip() {
+                IpAddr::V4(ip) => (ip.to_string(), address.port()),
+                IpAddr::V6(ip) => (format!("[{ip}]"), address.port()),
+            };
+            let decision = self.policy().decide_host(&host, port);
+            if decision.verdict == Verdict::Ask
+                && decision.rule().is_some()
+                && !settled.contains(&decision)
+            {
+                settled.push(decision.clone());
+                if !self.settle(Call::Fetch { host, port }, decision) {
+                    return Err(Errno::ACCESS.into());
+                }
+            }
+        }
+        Ok(addresses)
     }
 
     fn objection(&self, host: &str, address: SocketAddr) -> Option<Decision> {

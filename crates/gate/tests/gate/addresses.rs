@@ -107,3 +107,19 @@ fn a_connection_goes_to_the_allowed_port_only() {
         Err(Errno::ACCESS)
     );
 }
+
+#[test]
+fn an_address_that_needs_asking_needs_it_under_every_name() {
+    let scene = Scene::new(
+        "[permissions]\nallow = ['WebFetch(domain:*.example.test)']\nask = ['WebFetch(domain:localhost)']",
+    );
+    let both = ["127.0.0.1", "::1"];
+    scene.answer(false);
+    assert_eq!(usable(&scene, "a.example.test", &both), Err(Errno::ACCESS));
+    assert!(usable(&scene, "a.example.test", &["203.0.113.7"]).is_ok());
+    scene.answer(true);
+    assert_eq!(usable(&scene, "a.example.test", &both).unwrap(), both);
+    let before = scene.decisions().len();
+    assert_eq!(usable(&scene, "localhost", &both).unwrap(), both);
+    assert_eq!(scene.decisions().len(), before + 1);
+}
