@@ -66,6 +66,11 @@ pub(crate) fn is_visible(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok()
 }
 
+/// Whether a file or a link has this name.
+pub(crate) fn is_non_folder(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|it| !it.is_dir())
+}
+
 /// Writes a private file in one step, making its folder first.
 pub(crate) fn write(folder: &Path, name: &str, contents: &str) -> io::Result<()> {
     DirBuilder::new()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
 use super::search::{Filter, Question};
 use super::{Comparison, Route};
-use crate::files::protected::{GIT_FILES, GIT_FOLDERS, GIT_POINTERS, ROOT_NAMES};
+use crate::files::protected::{BARE_MARK, GIT_FILES, GIT_FOLDERS, GIT_POINTERS, ROOT_NAMES};
 use crate::files::{Lock, bytes, can_exempt};
 use crate::rule::Scope;
 use crate::rule::glob::Token;
@@ -307,6 +307,11 @@ impl<'a> Paths<'a> {
         if self.inside {
             let below = self.automata.text(b"/", EVERYTHING);
             parts.push(self.in_any_case(&ROOT_NAMES.map(|(name, _)| name), below));
+            let end = self.automata.text(b"/", EMPTY);
+            parts.push(match policy.places().ignore_case {
+                true => self.in_any_case(&[BARE_MARK], end),
+                false => self.automata.text(BARE_MARK.as_bytes(), end),
+            });
         }
         for lock in policy.locks() {
             if lock

@@ -358,6 +358,9 @@ impl Policy {
             })
         });
         let named = || match below(&self.comparable(workspace), &comparable) {
+            Some(inside) if *inside == *self.comparable(protected::BARE_MARK.as_bytes()) => {
+                Some(Protection::Git)
+            }
             Some(inside) => protected::by_name(inside),
             None => protected::in_git(&comparable),
         };

@@ -18,6 +18,10 @@ pub(crate) const ROOT_NAMES: [(&str, Protection); 5] = [
     (".vscode", Protection::Editor),
 ];
 
+/// With this file at the root, git takes the workspace itself for a repository as soon as `.git` is damaged, and
+/// obeys a `config` beside it.
+pub(crate) const BARE_MARK: &str = "HEAD";
+
 /// What may be written in a `.git`, in lower case: folders, with all in them.
 pub(crate) const GIT_FOLDERS: [&str; 4] = ["objects", "refs", "logs", "reftable"];
 
@@ -172,6 +176,13 @@ impl Lock {
                     ..lock
                 }));
             }
+        }
+        if disk::is_non_folder(&places.workspace.join(BARE_MARK)) {
+            let along = Lock::along(Path::new(".git"), Protection::Git, places);
+            locks.extend(along.into_iter().map(|lock| Lock {
+                stands_for: Some(BARE_MARK.to_owned()),
+                ..lock
+            }));
         }
         locks
     }
