@@ -239,3 +239,17 @@ fn a_program_can_be_run_as_soon_as_it_is_written() {
     world.write("again.sh", "for i in $(seq 200); do echo '#!/bin/sh' > p$i; chmod +x p$i; ./p$i | cat | cat || exit; done 2>&1");
     assert_eq!(world.run("bash again.sh").ok(), "");
 }
+
+#[test]
+fn a_deny_rule_holds_for_a_program_run_from_memory() {
+    let world = jailed!("python3");
+    world.policy(EVERYTHING, &["Bash(uname -a)"], "");
+    let run = |flag: &str| {
+        world.run(&python(&format!(
+            "import os; copy = os.memfd_create('x'); os.write(copy, open('/bin/uname', 'rb').read())
+os.execve(copy, ['uname', '{flag}'], {{}})"
+        )))
+    };
+    assert_eq!(run("-s").ok(), "Linux\n");
+    assert_eq!(run("-a").status, REFUSED);
+}

@@ -117,3 +117,80 @@ fn a_forged_git_file_grants_nothing() {
         super::expect(&world, &[("open('../main/.git/config')", "EACCES")]);
     }
 }
+
+/// Makes `folder` look like a repository whose settings name a command.
+fn plant(world: &World, folder: &str) {
+    world.host(&format!(
+        "mkdir -p {folder}/objects {folder}/refs; echo 'ref: refs/heads/x' > {folder}/HEAD"
+    ));
+    world.write(
+        format!("{folder}/config"),
+        "[core]\nrepositoryformatversion = 0\nfsmonitor = \"echo PLANTED >&2; false\"\n",
+    );
+}
+
+#[test]
+fn a_script_cannot_have_git_write_settings_for_git() {
+    let world = jailed!("git");
+    world.git_repo();
+    plant(&world, "planted");
+    with_presets(&world);
+    let log = r#"git log -1 --format="tformat:gitdir: $PWD/planted" --output"#;
+    let allowed = world.run(&format!("{log}=$TMPDIR/plain; wc -l < $TMPDIR/plain"));
+    assert_eq!(allowed.ok(), "1\n");
+    for write in [
+        format!("{log}=$TMPDIR/.git"),
+        format!("{log} $TMPDIR/../command-0/gitconfig"),
+        format!("{log}=$TMPDIR/../command-0/home/.gitconfig"),
+        format!("{log}=p; git add p; ln -s $TMPDIR t; git mv p t/.git"),
+        format!(
+            "{log}=q; diff -u --label /dev/null --label b/.git /dev/null q | git -C $TMPDIR apply --unsafe-paths"
+        ),
+    ] {
+        let ran = world.run(&format!("{write}; git -C $TMPDIR status"));
+        assert!(
+            ran.err.contains("refused Edit(") && !ran.err.contains("PLANTED"),
+            "{write}: {ran:?}"
+        );
+    }
+}
+
+#[test]
+fn the_workspace_cannot_be_turned_into_a_bare_repository() {
+    let world = jailed!("git");
+    world.git_repo();
+    with_presets(&world);
+    world
+        .run("mkdir head sub; touch head/a sub/HEAD $TMPDIR/HEAD; git tag v1")
+        .ok();
+    assert!(world.run("touch HEAD").err.contains("git runs commands"));
+    // Where the repository brings the files along, it is `.git` that must stay whole.
+    plant(&world, ".");
+    assert!(world.run("rm .git/HEAD").err.contains("git runs commands"));
+    assert!(!world.bash("git status").err.contains("PLANTED"));
+    world.policy(&["Bash", "Edit"], &[], "unprotect = ['./HEAD']");
+    world.run("git tag v2").ok();
+}
+
+#[test]
+fn the_users_trust_in_this_repository_comes_along() {
+    let world = jailed!("git");
+    let trusted = world.ws.display();
+    world.write(
+        "../home/.gitconfig",
+        format!("[safe]\ndirectory = /elsewhere\ndirectory = {trusted}\n"),
+    );
+    let ran = world.run("git config --get-all safe.directory");
+    assert_eq!(ran.out.lines().last(), world.ws.to_str());
+    assert!(!ran.out.contains("elsewhere"));
+}
+
+#[test]
+fn no_editor_is_started() {
+    let world = jailed!("git");
+    world.git_repo();
+    world.host("git config core.editor 'echo EDITOR >&2; false'");
+    with_presets(&world);
+    let ran = world.run("TERM=xterm git commit -q --amend && git log --format=%s");
+    assert_eq!((ran.out.as_str(), ran.err.as_str()), ("first\n", ""));
+}

@@ -163,3 +163,38 @@ fn written_counts_growth_by_any_route() {
     }
     assert!(world.read("one").len() <= (1 << 20) + 1);
 }
+
+#[test]
+fn limits_hold_for_what_a_process_or_a_file_does_not_show() {
+    let world = jailed!("python3");
+    let in_memory = |count| {
+        python(&format!(
+            "import os, time
+os.ftruncate(os.memfd_create('empty'), 8 << 20)
+for _ in range({count}): os.write(os.memfd_create('x'), bytes(4 << 20))
+time.sleep({count} - .8)"
+        ))
+    };
+    holds(&world, "written = '10MiB'", &in_memory(1), &in_memory(30));
+    let after_the_first_thread = |mebibytes| {
+        python(&format!(
+            "import ctypes, os, threading, time
+def work():
+    while open('/proc/self/stat').read().split()[2] != 'Z': time.sleep(.01)
+    held = b'x' * ({mebibytes} << 20); time.sleep({mebibytes} / 10); os._exit(0)
+threading.Thread(target=work).start(); ctypes.CDLL(None).pthread_exit(0)"
+        ))
+    };
+    holds(
+        &world,
+        "memory = '100MiB'",
+        &after_the_first_thread(1),
+        &after_the_first_thread(200),
+    );
+    let reserve = |mode| {
+        format!(
+            "call('fallocate', os.open('big', os.O_WRONLY | os.O_CREAT), {mode}, ctypes.c_long(0), ctypes.c_long(4096))"
+        )
+    };
+    super::expect(&world, &[(&reserve(0), "ok"), (&reserve(1), "ENOTSUP")]);
+}

@@ -26,6 +26,7 @@ pub struct Scratch {
     tmp: PathBuf,
     home: PathBuf,
     owned: bool,
+    pub(crate) is_guarded: bool,
     /// The folder's lock, once it has been made.
     made: Mutex<Option<File>>,
 }
@@ -54,6 +55,7 @@ impl Scratch {
             home: root.join("home"),
             root: root.to_owned(),
             owned: false,
+            is_guarded: false,
             made: Mutex::new(None),
         }
     }
@@ -62,6 +64,13 @@ impl Scratch {
     #[must_use]
     pub fn with_home(mut self, home: PathBuf) -> Scratch {
         self.home = home;
+        self
+    }
+
+    /// If so, a native program can write no more here than a script: neither `$HOME` nor the protected names.
+    #[must_use]
+    pub fn guarded(mut self, is_guarded: bool) -> Scratch {
+        self.is_guarded = is_guarded;
         self
     }
 

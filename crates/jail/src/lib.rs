@@ -90,6 +90,9 @@ pub struct Program {
     pub is_installed: bool,
     /// What git finds as the system's settings.
     pub git_settings: Vec<u8>,
+    /// It writes what the script chooses where the script chooses, so like the script it can plant no settings in
+    /// `$TMPDIR` or `$HOME`.
+    pub writes_for_script: bool,
 }
 
 impl Program {
@@ -100,6 +103,7 @@ impl Program {
             command,
             is_installed: false,
             git_settings: Vec::new(),
+            writes_for_script: false,
         }
     }
 }

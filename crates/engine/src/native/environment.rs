@@ -20,8 +20,13 @@ const HOME_DEFAULTS: [(&str, &str); 6] = [
     ("VOLTA_HOME", ".volta"),
 ];
 
-/// Looking must not take git's index lock, and there is no terminal to ask for a password on.
-const FOR_GIT: [(&str, &str); 2] = [("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")];
+/// Looking must not take git's index lock, and there is no terminal to ask for a password on. An editor would
+/// take commands from the script's input, so a message stays as git has prepared it.
+const FOR_GIT: [(&str, &str); 3] = [
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_EDITOR", "true"),
+];
 
 /// Refuses the command if it has a variable that the script had no right to set. The jail adds `HOME`.
 pub(super) fn for_program(

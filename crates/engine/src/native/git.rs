@@ -1,4 +1,4 @@
-//! The settings that git gets in the jail. Of the user's own, only the name and email come in.
+//! The settings that git gets in the jail. Of the user's own, only the name, the email and trust in this repository come in.
 #![expect(
     clippy::disallowed_methods,
     reason = "the user's git settings are read for Pinfold, not for a tool"
@@ -16,6 +16,13 @@ const MAX_INCLUDE_DEPTH: u8 = 10;
 /// so upkeep in the background would be killed half done. A new branch's upstream would be a protected setting.
 const FIXED: &str = "[safe]\nbareRepository = explicit\n[core]\npager = cat\n[branch]\nautoSetupMerge = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
 
+/// Whether this is git, told to put chosen text at a chosen path. A script could set up a repository with that, and
+/// have the next `git status` run the commands in its settings.
+pub(super) fn writes_for_script(file: &Path, argv: &[Vec<u8>]) -> bool {
+    let writes = |word: &Vec<u8>| word.starts_with(b"--outp") || word == b"apply" || word == b"mv";
+    file.ends_with("git") && argv.iter().any(writes)
+}
+
 /// The file that stands in for the system's settings. A repository's own still beat it.
 pub(super) fn settings(policy: &Policy) -> Vec<u8> {
     let mut reader = Reader {
@@ -23,6 +30,7 @@ pub(super) fn settings(policy: &Policy) -> Vec<u8> {
         git_folder: policy.workspace().join(".git"),
         name: None,
         email: None,
+        trusted: Vec::new(),
     };
     let config = policy.places().config.as_ref().and_then(|own| own.parent());
     let files = [
@@ -37,10 +45,22 @@ pub(super) fn settings(policy: &Policy) -> Vec<u8> {
         text += "[include]\npath = /etc/gitconfig\n";
     }
     text += FIXED;
-    for (key, value) in [("name", reader.name), ("email", reader.email)] {
+    let is_about_workspace = |pattern: &String| {
+        let folder = Path::new(pattern.trim_end_matches('*'));
+        policy.workspace().starts_with(folder) || folder.starts_with(policy.workspace())
+    };
+    let trusted = reader.trusted.into_iter().filter(is_about_workspace);
+    let identity = [
+        ("[user]\nname", reader.name),
+        ("[user]\nemail", reader.email),
+    ];
+    for (key, value) in trusted
+        .map(|it| ("[safe]\ndirectory", Some(it)))
+        .chain(identity)
+    {
         if let Some(value) = value {
             let value = value.replace('\\', "\\\\").replace('"', "\\\"");
-            text += &format!("[user]\n{key} = \"{value}\"\n");
+            text += &format!("{key} = \"{value}\"\n");
         }
     }
     text.into_bytes()
@@ -51,6 +71,8 @@ struct Reader {
     git_folder: PathBuf,
     name: Option<String>,
     email: Option<String>,
+    /// `safe.directory`, without which git leaves another user's repository alone, as in most containers.
+    trusted: Vec<String>,
 }
 
 impl Reader {
@@ -73,6 +95,12 @@ impl Reader {
             match (setting.as_str(), condition.trim().trim_matches('"')) {
                 ("user.name", "") => self.name = Some(unquoted(value)),
                 ("user.email", "") => self.email = Some(unquoted(value)),
+                ("safe.directory", "") => self.trusted.push(match unquoted(value) {
+                    own if own.starts_with("~/") => {
+                        self.place(file, &own).to_string_lossy().into_owned()
+                    }
+                    other => other,
+                }),
                 ("include.path", "") => self.read(&self.place(file, &unquoted(value)), depth + 1),
                 ("includeif.path", condition) if self.holds(file, condition) => {
                     self.read(&self.place(file, &unquoted(value)), depth + 1);

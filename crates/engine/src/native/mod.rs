@@ -111,6 +111,7 @@ impl Native {
         command.env = environment::for_program(cx, self.search(), &command)?;
         let mut program = Program::new(file, command);
         program.is_installed = self.search().is_installed(&program.path);
+        program.writes_for_script = git::writes_for_script(&program.path, &program.command.argv);
         program.git_settings = self
             .git_settings
             .get_or_init(|| git::settings(&self.policy))

@@ -94,7 +94,7 @@ impl Context {
         if let Err(error) = scratch.ensure() {
             return refuse(&error.to_string());
         }
-        let native = self.tier == Tier::Native;
+        let native = self.tier == Tier::Native && !scratch.is_guarded;
         if let Some(relative) = below(resolved, scratch.tmp()) {
             return self.policy().decide_scratch(access, relative, native);
         }

@@ -21,6 +21,7 @@ pub(super) struct Plan {
     pub(super) scratch: OsString,
     /// This command's own folder in it, which holds its `$HOME`.
     pub(super) own: OsString,
+    pub(super) writes_for_script: bool,
 
     pub(super) program: OsString,
     /// The program's file with no link in its path, if it may be read without a rule.

@@ -16,6 +16,8 @@ const MAX_DEPTH: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Process {
     pub(super) id: u32,
+    /// One of its threads that still runs. Once the first has ended, its own folder shows no memory and no files.
+    thread: u32,
     pub(super) parent: u32,
     pub(super) group: u32,
     pub(super) state: u8,
@@ -24,6 +26,22 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn read(id: u32) -> Option<Process> {
+        let has_ended = |it: &Process| matches!(it.state, b'Z' | b'X');
+        let first = Process::read_thread(id)?;
+        if !has_ended(&first) {
+            return Some(first);
+        }
+        let threads = fs::read_dir(format!("/proc/{id}/task"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let running = threads
+            .filter_map(|it| Process::read_thread(it.file_name().to_str()?.parse().ok()?))
+            .find(|it| !has_ended(it));
+        Some(running.map_or(first, |it| Process { id, ..it }))
+    }
+
+    fn read_thread(id: u32) -> Option<Process> {
         let mut line = [0; 1024];
         let length = File::open(format!("/proc/{id}/stat"))
             .ok()?
@@ -38,6 +56,7 @@ impl Process {
         let mut fields = str::from_utf8(after_name).ok()?.split_ascii_whitespace();
         Some(Process {
             id,
+            thread: id,
             state: fields.next()?.bytes().next()?,
             parent: fields.next()?.parse().ok()?,
             group: fields.next()?.parse().ok()?,
@@ -51,7 +70,7 @@ impl Process {
 
     /// Its share of the memory that is not a file's. Slow, but it counts no page twice.
     pub(super) fn own_bytes(&self) -> u64 {
-        let Ok(text) = fs::read(format!("/proc/{}/smaps_rollup", self.id)) else {
+        let Ok(text) = fs::read(format!("/proc/{}/smaps_rollup", self.thread)) else {
             return Process::read(self.id).map_or(0, |now| now.resident_bytes());
         };
         let kibibytes = |name| field(&text, name).and_then(|it| it.parse::<u64>().ok());
@@ -159,7 +178,7 @@ pub(super) type Identity = (u64, u64);
 pub(super) fn open_files(members: &[Process]) -> HashSet<Identity> {
     let tables = members
         .iter()
-        .filter_map(|it| fs::read_dir(format!("/proc/{}/fd", it.id)).ok());
+        .filter_map(|it| fs::read_dir(format!("/proc/{}/fd", it.thread)).ok());
     let files = tables
         .flatten()
         .flatten()

@@ -110,6 +110,8 @@ pub(super) enum Socket {
 pub(super) enum Request {
     /// With the flags and the mode.
     Open(Place, u64, u64),
+    /// With the address of the name, and the flags.
+    MemoryFile(u64, u64),
     Edit(Edit),
     /// With the address of argv.
     Execute(Place, u64),

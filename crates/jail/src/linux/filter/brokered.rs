@@ -4,7 +4,7 @@ use libc::*;
 
 use super::{Entry, broker, masked, one_of};
 use crate::linux::request::Edit::*;
-use crate::linux::request::Request::{Edit, Execute, Open, Reach, Regroup, Socket};
+use crate::linux::request::Request::{Edit, Execute, MemoryFile, Open, Reach, Regroup, Socket};
 use crate::linux::request::Socket::{Bind, Connect, Listen, Make};
 use crate::linux::request::{Place, Precision};
 
@@ -25,6 +25,8 @@ const OTHERS: &str = "acts on a process by its id, which must be in the jail";
 pub(super) const CALLS: &[Entry] = &[
     broker(OPENS, &[SYS_openat], |[base, path, flags, mode, ..]| Open(Place::at(base, path), flags, mode))
         .unless(&[masked(2, PATH_ONLY, &[PATH_ONLY])]),
+    broker("a file in memory is in no process's size, so the supervisor makes and measures it", &[SYS_memfd_create],
+        |[name, flags, ..]| MemoryFile(name, flags)),
 
     broker(CHANGES, &[SYS_mkdirat], |[base, path, mode, ..]| Edit(MakeDirectory(Place::at(base, path), mode))),
     broker(CHANGES, &[SYS_mknodat], |[base, path, mode, ..]| Edit(MakeNode(Place::at(base, path), mode))),

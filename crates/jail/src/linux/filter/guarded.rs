@@ -26,6 +26,8 @@ pub(super) const CALLS: &[Entry] = &[
             TCGETS, TCSETS, TCSETSW, TCSETSF, TCGETS2, TCSETS2, TCSETSW2, TCSETSF2, TIOCGWINSZ, TIOCGPGRP, TIOCOUTQ,
             FIONREAD, FIONBIO, FIOCLEX, FIONCLEX
         ])]),
+    fail(EOPNOTSUPP, "space that is reserved past a file's end would not count as written", &[SYS_fallocate])
+        .unless(&[one_of(1, values![0, FALLOC_FL_ZERO_RANGE, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE])]),
     fail(EINVAL, "flags, copies and locks only: an owner or a lease would signal or stall other processes", &[SYS_fcntl])
         .unless(&[one_of(1, values![
             F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD, F_DUPFD_CLOEXEC, F_GETLK, F_SETLK, F_SETLKW, F_OFD_GETLK,

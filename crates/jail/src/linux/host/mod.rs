@@ -103,6 +103,7 @@ fn plan(
         worktree: Worktree::find(cx),
         scratch: cx.scratch().root().into(),
         own: folder.path.clone().into(),
+        writes_for_script: program.writes_for_script,
         program: program.path.clone().into(),
         installed: installed.flatten().map(Into::into),
         argv: command.argv.clone(),

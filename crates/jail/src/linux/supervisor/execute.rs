@@ -46,6 +46,11 @@ impl Executions {
 impl Supervisor {
     pub(super) fn execute(&self, caller: &Caller, place: Place, argv: u64) -> io::Result<Reply> {
         let Some(file) = self.file(caller, place)? else {
+            // A file in memory, or a removed one, has only the name that it is started under.
+            let argv = arguments(caller, argv)?;
+            if !argv.is_empty() {
+                self.cx.admit_command(&argv, Standing::InUnit)?;
+            }
             return Ok(Reply::Proceed);
         };
         // A search of `PATH` tries one folder after another, and a miss is no command.

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
 use pinfold_gate::{Metadata, reopen};
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, Stat};
 use rustix::process::{Pid, Resource, Rlimit};
 
 use crate::linux::lock;
@@ -111,6 +111,15 @@ fn beyond(size: u64, allowance: u64) -> u64 {
         .min(i64::MAX as u64)
 }
 
+/// Runtimes reserve address space with a huge, empty file that has no name, so there only what is filled counts.
+fn counted_size(found: Stat) -> u64 {
+    const BLOCK: u64 = 512;
+    match found.st_nlink {
+        0 => (found.st_size as u64).min(found.st_blocks as u64 * BLOCK),
+        _ => found.st_size as u64,
+    }
+}
+
 impl State {
     fn add(&mut self, file: &OwnedFd, found: &Metadata) -> io::Result<()> {
         let tracked = Tracked {
@@ -128,7 +137,7 @@ impl State {
 
     fn measure(&mut self) {
         for file in self.files.values_mut() {
-            let size = rustix::fs::fstat(&file.handle).map_or(file.size, |it| it.st_size as u64);
+            let size = rustix::fs::fstat(&file.handle).map_or(file.size, counted_size);
             self.total = self.total.saturating_add(size.saturating_sub(file.size));
             file.size = size;
         }

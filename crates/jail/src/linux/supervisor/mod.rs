@@ -124,7 +124,9 @@ fn context(policy: Policy, plan: &Plan, remote: Arc<Remote>) -> io::Result<Conte
     // Pinfold keeps the clock, since only it knows when that stands still.
     let mut limits = policy.limits().clone();
     limits.timeout = Duration::MAX;
-    let scratch = Scratch::borrowed(plan.scratch()).with_home(plan.own.clone().into());
+    let scratch = Scratch::borrowed(plan.scratch())
+        .with_home(plan.own.clone().into())
+        .guarded(plan.writes_for_script);
     let grants = Box::new(SystemGrants::new(policy.clone(), plan));
     let gate = Gate::with_grants(policy, Arc::new(scratch), Some(grants))?;
     let cx = Context::new(gate, Budget::new(&limits), remote, Arc::new(NoLauncher));
@@ -144,6 +146,7 @@ impl Supervisor {
         let result = match filter::decode(&call.data) {
             _ if self.is_closing.load(Relaxed) => return,
             Some(Request::Open(place, flags, mode)) => self.open(&caller, place, flags, mode),
+            Some(Request::MemoryFile(name, flags)) => self.make_memory_file(&caller, name, flags),
             Some(Request::Edit(edit)) => self.edit(&caller, edit).map(|()| Reply::Done),
             Some(Request::Execute(place, argv)) => self.execute(&caller, place, argv),
             Some(Request::Socket(request)) => {

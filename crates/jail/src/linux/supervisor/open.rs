@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use pinfold_gate::{Metadata, Opened, reopen};
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use super::{Caller, Reply, Supervisor};
@@ -86,6 +86,26 @@ impl Supervisor {
             close_on_exec: flags.contains(OFlags::CLOEXEC),
             // A file cannot be executed while anyone has it open for writing.
             is_exclusive: writes,
+        })
+    }
+
+    pub(super) fn make_memory_file(
+        &self,
+        caller: &Caller,
+        name: u64,
+        flags: u64,
+    ) -> io::Result<Reply> {
+        let (name, flags) = (
+            caller.text(name)?,
+            MemfdFlags::from_bits_retain(flags as u32),
+        );
+        caller.confirm()?;
+        let file = rustix::fs::memfd_create(name, flags | MemfdFlags::CLOEXEC)?;
+        self.growth.track(&file, caller.thread)?;
+        Ok(Reply::Give {
+            file,
+            close_on_exec: flags.contains(MemfdFlags::CLOEXEC),
+            is_exclusive: true,
         })
     }
 
