@@ -119,7 +119,7 @@ fn an_address_that_needs_asking_needs_it_under_every_name() {
     assert!(usable(&scene, "a.example.test", &["203.0.113.7"]).is_ok());
     scene.answer(true);
     assert_eq!(usable(&scene, "a.example.test", &both).unwrap(), both);
-    let before = scene.decisions().len();
+    scene.decisions();
     assert_eq!(usable(&scene, "localhost", &both).unwrap(), both);
-    assert_eq!(scene.decisions().len(), before + 1);
+    assert_eq!(scene.decisions().len(), 1);
 }
