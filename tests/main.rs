@@ -8,10 +8,14 @@
     reason = "tests work from outside the sandbox, and stop at the first surprise"
 )]
 
+mod action;
 mod agents;
 mod audit;
 mod authoring;
 mod coreutils;
+mod help;
+mod hook;
+mod mcp;
 mod native;
 mod policy_diff;
 mod programs;

@@ -12,25 +12,24 @@ use crate::{output, summary};
 
 // The flags that say whose rights apply, and where.
 #[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Policy")]
 pub struct PolicyFlags {
     /// The policy [default: a trusted pinfold.toml, else your own policy.toml, else builtin:read-only]
-    #[arg(long, value_name = "FILE|builtin:NAME")]
+    #[arg(long, value_name = "FILE|builtin:NAME", help_heading = "Policy")]
     pub policy: Option<String>,
     /// The folder that tools are confined to [default: the current directory]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Policy")]
     pub workspace: Option<PathBuf>,
     /// Add an allow rule, such as 'Bash(git log:*)'
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, value_name = "RULE", help_heading = "Policy")]
     pub allow: Vec<String>,
     /// Add a deny rule, such as 'Read(*.key)'
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, value_name = "RULE", help_heading = "Policy")]
     pub deny: Vec<String>,
     /// A policy that caps the other, flags included
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Policy")]
     pub ceiling: Option<PathBuf>,
     /// Use that subagent's rights
-    #[arg(long = "as", value_name = "AGENT")]
+    #[arg(long = "as", value_name = "AGENT", help_heading = "Policy")]
     pub agent: Option<String>,
 }
 

@@ -1,0 +1,275 @@
+//! `pinfold hook`, driven as Claude Code drives it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::world::{EVERYTHING, PINFOLD, REFUSED, Ran, WASI_ONLY, World, finish};
+
+/// A session of the host, which follows its shell's directory.
+struct Host<'a> {
+    world: &'a World,
+    cwd: PathBuf,
+    flags: Vec<&'a str>,
+    more: Value,
+}
+
+impl Host<'_> {
+    fn new(world: &World) -> Host<'_> {
+        Host {
+            world,
+            cwd: world.ws.clone(),
+            flags: vec!["--policy", "../policy.toml"],
+            more: json!({}),
+        }
+    }
+
+    fn hook(&self, tool: &str, input: Value) -> Ran {
+        let mut event = json!({"hook_event_name": "PreToolUse", "session_id": "../s 1", "cwd": self.cwd,
+            "tool_name": tool, "tool_input": input});
+        (event.as_object_mut().unwrap()).extend(self.more.as_object().unwrap().clone());
+        let mut command = self.world.command(PINFOLD);
+        command.current_dir(&self.cwd).arg("hook").args(&self.flags);
+        finish(&mut command, event.to_string().as_bytes())
+    }
+
+    #[track_caller]
+    fn answer(&self, tool: &str, input: Value) -> Value {
+        let output: Value = serde_json::from_str(&self.hook(tool, input).ok()).unwrap();
+        output["hookSpecificOutput"].clone()
+    }
+
+    #[track_caller]
+    fn decide(&self, tool: &str, input: Value) -> Value {
+        self.answer(tool, input)["permissionDecision"].clone()
+    }
+
+    #[track_caller]
+    fn file(&self, tool: &str, path: impl AsRef<Path>) -> Value {
+        self.decide(tool, json!({"file_path": self.world.ws.join(path)}))
+    }
+
+    fn bash(&mut self, script: &str) -> Ran {
+        let answer = self.answer("Bash", json!({"command": script}));
+        let wrapped = answer["updatedInput"]["command"].as_str().unwrap();
+        let note = self.world.root.join("cwd");
+        let mut shell = self.world.command("bash");
+        let line = r#"eval "$1"; status=$?; printf %s "$(pwd -P)" > "$2"; exit $status"#;
+        (shell.current_dir(&self.cwd))
+            .args(["-c", line, "bash", wrapped])
+            .arg(&note);
+        let ran = finish(&mut shell, b"");
+        self.cwd = fs::read_to_string(note).unwrap().into();
+        ran
+    }
+}
+
+#[test]
+fn files_are_decided_through_their_links() {
+    let world = World::new();
+    let more = "ask = [\"Edit(notes/**)\"]\n";
+    world.policy(&["Read", "Edit(src/**)"], &[], more);
+    world.host("mkdir -p src/a/b; ln -s .env secret; ln -s ../../outside src/out; ln -s src/a/b deep; ln -s ../new src/dangling");
+    let host = Host::new(&world);
+    for (tool, path, verdict) in [
+        ("Read", "a.txt", "allow"),
+        ("Read", "missing", "allow"),
+        ("Read", ".env", "deny"),
+        ("Read", "secret", "deny"),
+        ("Read", "src/out/o.txt", "deny"),
+        ("Read", "src/out/../a.txt", "deny"),
+        ("Read", "deep/../../outside/o.txt", "deny"),
+        ("Write", "src/new/file", "allow"),
+        ("Write", "src/dangling", "deny"),
+        ("Write", "src/out/new/file", "deny"),
+        ("Write", "src/.git/config", "deny"),
+        ("Edit", "a.txt", "deny"),
+        ("MultiEdit", "a.txt", "deny"),
+        ("Edit", "notes/n", "ask"),
+    ] {
+        assert_eq!(host.file(tool, path), verdict, "{tool} {path}");
+    }
+    assert_eq!(host.decide("Read", json!({"file_path": "~/x"})), "deny");
+    assert!(!world.exists("src/new"));
+}
+
+#[test]
+fn a_search_of_a_folder_with_denied_files_points_to_bash() {
+    let world = World::new();
+    world.policy(EVERYTHING, &["Read(vault)"], WASI_ONLY);
+    world.host("mkdir -p clean/deep linked private/vault; touch clean/deep/x; ln -s .. clean/deep/up; ln -s ../.env linked/l; echo .env > .gitignore");
+    let host = Host::new(&world);
+    let answer = host.answer("Grep", json!({"pattern": "x"}));
+    assert_eq!(answer["permissionDecision"], "deny");
+    assert!(
+        answer["permissionDecisionReason"]
+            .to_string()
+            .contains("in Bash")
+    );
+    for (tool, pattern, path, verdict) in [
+        ("Grep", "x", "clean", "allow"),
+        ("Grep", "x", "a.txt", "allow"),
+        ("Grep", "x", ".env", "deny"),
+        ("Grep", "x", "linked", "deny"),
+        ("Grep", "x", "../outside", "deny"),
+        ("Glob", "*", "linked", "allow"),
+        ("Glob", "clean/**", ".", "allow"),
+        ("Glob", "**", "private", "deny"),
+        ("Glob", "../../outside/*", "clean", "deny"),
+        ("Glob", "/etc/*", "clean", "deny"),
+    ] {
+        let input = json!({"pattern": pattern, "path": path});
+        assert_eq!(host.decide(tool, input), verdict, "{tool} {pattern} {path}");
+    }
+}
+
+#[test]
+fn fetches_agents_and_other_tools_are_decided_and_logged() {
+    let world = World::new();
+    let allow = [
+        "Read",
+        "Edit",
+        "WebFetch(domain:127.0.0.1:9)",
+        "Agent(reader)",
+    ];
+    let agent = "[agents.reader]\ndescription = \"d\"\nprompt = \"p\"\ntools = [\"Read\"]\n";
+    world.policy(&allow, &[], agent);
+    let mut host = Host::new(&world);
+    host.flags.extend(["--audit", "../log"]);
+    for (tool, input, verdict) in [
+        ("WebFetch", json!({"url": "http://127.0.0.1:9/"}), "allow"),
+        (
+            "WebFetch",
+            json!({"url": "http://127.0.0.1:9@127.0.0.2:9/"}),
+            "deny",
+        ),
+        ("WebFetch", json!({"url": "file:///etc/passwd"}), "deny"),
+        ("Agent", json!({"subagent_type": "reader"}), "allow"),
+        ("Task", json!({}), "deny"),
+        ("Bash", json!({"command": "true"}), "deny"),
+        ("Monitor", json!({"command": "true"}), "deny"),
+    ] {
+        assert_eq!(host.decide(tool, input.clone()), verdict, "{tool} {input}");
+    }
+    assert_eq!(host.hook("mcp__x__y", json!({})).ok(), "");
+    assert_eq!(host.file("Write", "a.txt"), "allow");
+    host.more = json!({"agent_id": "a1", "agent_type": "reader"});
+    assert_eq!(host.file("Write", "a.txt"), "deny");
+    assert_eq!(host.file("Read", "a.txt"), "allow");
+    let log = world.read("../log");
+    assert!(
+        log.contains(r#""call":"Agent(general-purpose)","decision":"deny""#),
+        "{log}"
+    );
+    world.pinfold(&["log", "verify", "../log"]).ok();
+}
+
+#[test]
+fn a_script_reaches_pinfold_as_written_and_nothing_else() {
+    let world = World::new();
+    world.policy(&["Read", "Bash(cat:*)"], &[], WASI_ONLY);
+    let mut host = Host::new(&world);
+    for script in [
+        "'; touch out; '",
+        "echo \"$(touch out)\" `touch out`",
+        "echo \\'; touch out #",
+        "true\ntouch out\n",
+        "--allow=Edit",
+    ] {
+        assert_ne!(host.bash(script).status, 0, "{script}");
+        assert!(!world.exists("out"), "{script}");
+    }
+    let ran = host.bash("cat <<'E'\nit's $x \\ !\nE\nexit 7");
+    assert_eq!((ran.out.as_str(), ran.status), ("it's $x \\ !\n", 7));
+    let answer = host.answer("Bash", json!({"command": "true", "timeout": 5}));
+    assert_eq!(answer["updatedInput"]["timeout"], 5);
+}
+
+#[test]
+fn cd_and_tmpdir_carry_over_while_the_workspace_and_policy_stay() {
+    let world = World::new();
+    world.write("sub/it's $(here)/b.txt", "beta\n");
+    world.write(
+        "sub/policy.toml",
+        "[permissions]\nallow = [\"Bash\", \"Read\"]\n",
+    );
+    let mut host = Host::new(&world);
+    host.flags.extend(["--deny", "Bash(rm:*)"]);
+    let tmp = host
+        .bash("echo kept > $TMPDIR/t; cd sub/it*; printf %s $TMPDIR")
+        .ok();
+    assert_eq!(host.cwd, world.ws.join("sub/it's $(here)"));
+    assert_eq!(
+        host.bash("cat b.txt ../../a.txt $TMPDIR/t").ok(),
+        "beta\nalpha\nkept\n"
+    );
+    assert_eq!(host.bash("cat ../../.env").status, 1);
+    assert_eq!(host.bash("rm b.txt").status, REFUSED);
+    assert_eq!(host.file("Read", "a.txt"), "allow");
+    assert_eq!(host.file("Read", format!("{tmp}/t")), "allow");
+
+    host.cwd = world.ws.clone();
+    host.more = json!({"session_id": "another"});
+    assert_eq!(host.file("Read", format!("{tmp}/t")), "deny");
+}
+
+#[test]
+fn the_project_folder_is_the_workspace() {
+    let mut world = World::new();
+    let project = world.ws.to_str().unwrap().to_owned();
+    world.env.insert("CLAUDE_PROJECT_DIR".into(), project);
+    let mut host = Host::new(&world);
+    host.cwd = world.root.join("outside");
+    assert_eq!(host.file("Read", "a.txt"), "allow");
+    assert_eq!(host.file("Read", "../outside/o.txt"), "deny");
+}
+
+#[test]
+fn a_new_session_clears_only_old_ones_away() {
+    let world = World::new();
+    let mut host = Host::new(&world);
+    let [old, recent, _] = ["old", "recent", "new"].map(|id| {
+        host.more = json!({"session_id": id});
+        let tmp = host.bash("printf %s $TMPDIR").ok();
+        if id == "old" {
+            world.host(&format!("touch -t 200001010000 {tmp}/.."));
+        }
+        tmp
+    });
+    assert!(!world.exists(old) && world.exists(recent));
+}
+
+#[test]
+fn every_failure_blocks_the_call() {
+    let world = World::new();
+    let read = || json!({"file_path": "a.txt"});
+    let mut host = Host::new(&world);
+    assert_eq!(host.decide("Read", read()), "allow");
+    let mut failures = vec![
+        world.pinfold_with_input(&["hook"], b"{"),
+        world.pinfold_with_input(&["hook"], b""),
+        world.pinfold(&["--policy", "x", "hook"]),
+        host.hook("Read", json!({})),
+        host.hook("Read", json!({"file_path": [".env"]})),
+        host.hook("Read", json!({"file_path": ".env "})),
+        host.hook("Bash", json!({"command": "a\0b"})),
+        host.hook("Glob", json!({"pattern": "*/../../*"})),
+    ];
+    for flags in [
+        vec!["--no-such-flag"],
+        vec!["--policy", "missing.toml"],
+        vec!["--audit", "a.txt/log"],
+        vec!["--as", "nobody"],
+        vec!["--fail-on-denial", "--deny", "Read(a.txt)"],
+    ] {
+        host.flags = flags;
+        failures.push(host.hook("Read", read()));
+    }
+    for ran in failures {
+        assert!(
+            ran.status == 2 && ran.out.is_empty() && !ran.err.is_empty(),
+            "{ran:?}"
+        );
+    }
+}
