@@ -26,6 +26,9 @@ processes = 8
 written = "1MiB"
 "#;
 
+/// The limit on `written`, and what a file held at the start.
+const MAX_FILE_BYTES: u64 = (1 << 20) + 64;
+
 /// Whether [`POLICY`] forbids changing this path, which starts at the folder above the workspace.
 fn is_guarded(path: &Path) -> bool {
     let Ok(path) = path.strip_prefix("ws") else {
@@ -179,6 +182,10 @@ impl World {
                 if found.mode() & 0o700 < 0o700 && !found.is_symlink() && !is_guarded(relative) {
                     fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).unwrap();
                 }
+                assert!(
+                    found.len() <= MAX_FILE_BYTES,
+                    "{relative:?} outgrew the limit"
+                );
                 let contents = found.is_file().then(|| fs::read(&path).unwrap());
                 if is_guarded(relative) {
                     let history = (found.nlink(), found.mtime(), found.mtime_nsec());

@@ -34,6 +34,8 @@ enum Source {
         metadata: Metadata,
         writable: bool,
         listed: AtomicBool,
+        /// Whether the cursor was moved since the last write, and so may be past the end.
+        moved: AtomicBool,
     },
     /// A free device, or a file that the host handed in. It never makes anyone wait.
     Given(File),
@@ -80,6 +82,7 @@ impl Stream {
             metadata,
             writable,
             listed: AtomicBool::new(false),
+            moved: AtomicBool::new(false),
         })
     }
 
@@ -106,6 +109,12 @@ impl Stream {
     /// Writes everything. A pipe with no reader gives `EPIPE`.
     pub fn write_all(&self, cx: &Context, bytes: &[u8]) -> io::Result<()> {
         self.charge(cx, bytes.len() as u64)?;
+        if let Source::Opened { file, moved, .. } = &*self.0
+            && !bytes.is_empty()
+            && moved.swap(false, Relaxed)
+        {
+            self.charge_hole(cx, (&*file).stream_position()?)?;
+        }
         match &*self.0 {
             Source::Opened { file, .. } | Source::Given(file) => (&*file).write_all(bytes),
             Source::Channel(channel) => channel.write_all(cx, bytes),
@@ -128,6 +137,9 @@ impl Stream {
     /// Writes at an offset, leaving the cursor.
     pub fn write_all_at(&self, cx: &Context, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.charge(cx, bytes.len() as u64)?;
+        if !bytes.is_empty() {
+            self.charge_hole(cx, offset)?;
+        }
         match &*self.0 {
             Source::Null => Ok(()),
             _ => self.file()?.write_all_at(bytes, offset),
@@ -139,6 +151,10 @@ impl Stream {
         match &*self.0 {
             Source::Text(text) => text.seek(position),
             Source::Null => Ok(0),
+            Source::Opened { file, moved, .. } => {
+                moved.store(true, Relaxed);
+                (&*file).seek(position)
+            }
             _ => self.file()?.seek(position),
         }
     }
@@ -271,6 +287,15 @@ impl Stream {
             cx.budget().charge(Limit::Written, bytes)?;
         }
         Ok(())
+    }
+
+    /// A write past the end makes the file grow as `set_len` would, and whoever copies it pays for all of it.
+    fn charge_hole(&self, cx: &Context, offset: u64) -> io::Result<()> {
+        let Some(file) = self.editable() else {
+            return Ok(());
+        };
+        i64::try_from(offset).map_err(|_| Errno::INVAL)?;
+        self.charge(cx, offset.saturating_sub(file.metadata()?.len()))
     }
 
     fn editable(&self) -> Option<&File> {

@@ -1,3 +1,4 @@
+use std::io::SeekFrom;
 use std::time::Duration;
 
 use pinfold_gate::{Halt, Limit, Stream};
@@ -19,6 +20,25 @@ fn files_count_as_written_and_dev_null_does_not() {
     assert!(write(&cx, scene.path("g"), &"x".repeat(100)).is_err());
     assert_eq!(cx.check(), Err(Halt::Limit(Limit::Written)));
     assert_eq!(scene.read("g").unwrap(), "");
+}
+
+#[test]
+fn a_hole_counts_as_written() {
+    for seeks in [false, true] {
+        let scene = limited("written = '1KiB'");
+        let cx = scene.context();
+        let file = cx.open(&scene.path("f"), OpenOptions::WRITE).unwrap();
+        let write_at = |offset| match seeks {
+            true => (file.seek(SeekFrom::Start(offset))).and_then(|_| file.write_all(&cx, b"x")),
+            false => file.write_all_at(&cx, b"x", offset),
+        };
+        for offset in [900, 800, 901] {
+            write_at(offset).unwrap();
+        }
+        assert!(write_at(1 << 20).is_err());
+        assert_eq!(cx.check(), Err(Halt::Limit(Limit::Written)));
+        assert_eq!(scene.read("f").unwrap().len(), 902);
+    }
 }
 
 #[test]
