@@ -130,8 +130,17 @@ impl Parser {
         while self.at_word() {
             self.word()?;
         }
-        let text = self.text_from(word.text.range.start);
-        self.inner(&text).whole_word().map(Argument::Word)
+        self.word_again(word.text.range.start).map(Argument::Word)
+    }
+
+    /// All that was read since `start`, as one word.
+    fn word_again(&mut self, start: usize) -> Result<Word> {
+        let text = self.text_from(start);
+        // The inner parser counts its lines from here.
+        let end = std::mem::replace(&mut self.position, start);
+        let mut inner = self.inner(&text);
+        self.position = end;
+        inner.whole_word()
     }
 
     fn assignment(&mut self, word: Word) -> Result<Argument> {
@@ -152,8 +161,7 @@ impl Parser {
             if self.at_word() {
                 // `name=(a)b` is a string after all.
                 self.word()?;
-                let text = self.text_from(open);
-                Assigned::Scalar(self.inner(&text).whole_word()?)
+                Assigned::Scalar(self.word_again(open)?)
             } else {
                 array
             }

@@ -70,6 +70,14 @@ fn commands_before_an_error_are_delivered() {
 }
 
 #[test]
+fn an_error_in_a_word_that_is_read_again_has_its_own_line() {
+    for start in ["a=", "eval a="] {
+        let script = format!(":\n{start}(\n# '\n\n)b");
+        assert_eq!(parse(script.as_bytes()).unwrap_err().line, 3, "{start}");
+    }
+}
+
+#[test]
 fn nesting_is_limited() {
     for (open, close) in [
         ("$(", ")"),
