@@ -136,7 +136,8 @@ impl Parser {
 
     pub fn finish(&mut self, on_text: &mut impl FnMut(&str)) -> Result<Reply, StreamError> {
         if let Some(body) = self.unstreamed.take() {
-            on_text(&self.assembler.whole(&parse(&body)?)?);
+            // How much of the leading space was kept depends on where the first chunk ended.
+            on_text(&self.assembler.whole(&parse(body.trim_ascii_start())?)?);
         } else if let Some(data) = self.decoder.finish() {
             match self.take(&data, on_text) {
                 // Half an event. Whether the reply needed it is for the assembler to say.

@@ -311,4 +311,13 @@ mod tests {
         assert_eq!(parsed["message"]["content"][0]["text"], "hi");
         assert!(parse_stream(Protocol::Anthropic, [&b"{\"status\": 1}"[..]]).is_err());
     }
+
+    #[test]
+    fn space_before_a_whole_body_counts_for_nothing_wherever_it_is_split() {
+        let good = b"\x0c{\"content\": [], \"stop_reason\": \"end_turn\"}";
+        for body in [&good[..], b" {\"a\"+"] {
+            let parse = |size| parse_stream(Protocol::Anthropic, body.chunks(size));
+            assert_eq!(parse(1), parse(body.len()));
+        }
+    }
 }
