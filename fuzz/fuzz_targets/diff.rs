@@ -70,7 +70,11 @@ fn check(input: &[u8]) {
         let shown = new.describe(&call);
         assert_inert(&shown);
         assert_eq!(new.parse_call(&shown).ok().as_ref(), Some(&call), "{shown}");
-        let is_reported = found.contains(&discriminant(&call)) || !diff.undecided.is_empty();
+        let is_reported = match call {
+            // A new tool goes without saying once one of its calls is shown.
+            Call::Tool(_) => !diff.widenings.is_empty(),
+            _ => found.contains(&discriminant(&call)),
+        } || !diff.undecided.is_empty();
         assert!(
             is_reported || !widens(&call),
             "{shown} is missing from {diff:?}"
