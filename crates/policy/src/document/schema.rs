@@ -5,7 +5,7 @@ pub const SCHEMA: &str = include_str!("schema.json");
 
 #[cfg(test)]
 mod tests {
-    use super::super::sections::TABLES;
+    use super::super::sections::keys::TABLES;
 
     #[test]
     fn it_has_exactly_the_keys_that_load() {

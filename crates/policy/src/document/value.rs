@@ -217,7 +217,7 @@ impl<'a> Value<'a> {
             return Ok(entries);
         };
         let key = unknown.key;
-        let home = super::sections::TABLES
+        let home = super::sections::keys::TABLES
             .iter()
             .find(|(_, keys)| keys.contains(&key));
         let advice = match home.filter(|_| closest(key, known.iter().copied()).is_none()) {

@@ -1,0 +1,54 @@
+//! The keys that each table may have.
+
+pub(super) const TOP: &[&str] = &[
+    "version",
+    "extends",
+    "permissions",
+    "limits",
+    "env",
+    "native",
+    "undo",
+    "programs",
+    "agents",
+    "test",
+];
+pub(super) const PERMISSIONS: &[&str] = &["allow", "ask", "deny", "default", "unprotect"];
+pub(super) const LIMITS: &[&str] = &[
+    "timeout",
+    "memory",
+    "processes",
+    "written",
+    "output_chars",
+    "max_turns",
+    "max_errors",
+    "agent_depth",
+    "parallel_agents",
+    "tokens",
+];
+pub(super) const ENV: &[&str] = &["pass", "set", "settable"];
+pub(super) const NATIVE: &[&str] = &["enabled", "loopback", "path"];
+pub(super) const UNDO: &[&str] = &["skip", "max_size"];
+pub(super) const PROGRAM: &[&str] = &["wasm", "sha256"];
+pub(super) const AGENT: &[&str] = &[
+    "description",
+    "prompt",
+    "tools",
+    "disallowed_tools",
+    "model",
+    "max_turns",
+    "output_schema",
+];
+pub(super) const TEST: &[&str] = &["call", "run", "files", "as", "expect"];
+
+/// Each table's header, with its keys.
+pub(crate) const TABLES: [(&str, &[&str]); 9] = [
+    ("", TOP),
+    ("[permissions]", PERMISSIONS),
+    ("[limits]", LIMITS),
+    ("[env]", ENV),
+    ("[native]", NATIVE),
+    ("[undo]", UNDO),
+    ("[programs.NAME]", PROGRAM),
+    ("[agents.NAME]", AGENT),
+    ("[[test]]", TEST),
+];
