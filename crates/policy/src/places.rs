@@ -8,6 +8,9 @@ use crate::{Error, disk, path_bytes};
 
 const SYSTEM_CEILING: &str = "/etc/pinfold/ceiling.toml";
 
+/// Below the home folder: where config, cache and state go unless an XDG variable says otherwise.
+pub(crate) const USUAL_FOLDERS: [&str; 3] = [".config", ".cache", ".local/state"];
+
 /// Where things are on this host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -46,10 +49,11 @@ impl Places {
                     .join("pinfold"),
             )
         };
+        let [config, cache, state] = USUAL_FOLDERS;
         Ok(Places {
-            config: own_folder("XDG_CONFIG_HOME", ".config"),
-            cache: own_folder("XDG_CACHE_HOME", ".cache"),
-            state: own_folder("XDG_STATE_HOME", ".local/state"),
+            config: own_folder("XDG_CONFIG_HOME", config),
+            cache: own_folder("XDG_CACHE_HOME", cache),
+            state: own_folder("XDG_STATE_HOME", state),
             system_ceiling: Some(SYSTEM_CEILING.into()),
             home,
             ..Places::bare(workspace)?

@@ -194,7 +194,7 @@ impl Policy {
         }
     }
 
-    /// Whether an anchored deny, ask or protected path is strictly below `directory`, or that is
+    /// Whether a deny or ask rule or a protected path leads through `directory`, or that is
     /// inside a `.git`. A link made there would put the guarded name on another file.
     pub fn guards_below(&self, directory: &Path) -> bool {
         let (workspace, path) = (bytes(self.workspace()), bytes(directory));
@@ -234,7 +234,7 @@ impl Policy {
         ];
         let (spot, editing) = (spelling.spot(), access == Access::Edit);
         let mut strictest: Option<Decision> = None;
-        let mut strayed_deny = None;
+        let (mut strayed_deny, mut is_asked, mut closed_by) = (None, false, None);
         for layer in &self.0.layers {
             let mut found = Found::default();
             layer.file_rules(false).covering(spot, |entry, strayed| {
@@ -252,21 +252,28 @@ impl Policy {
             }
             strayed_deny = strayed_deny.or(found.strayed_deny);
             let decision = layer.decide_file(access, &found, spot);
-            strictest = Some(match strictest {
+            is_asked |= decision.verdict == Verdict::Ask;
+            if decision.reason == Reason::Outside {
+                closed_by.get_or_insert(&layer.layer);
+            }
+            let so_far = match strictest {
                 Some(earlier) => earlier.stricter(decision),
                 None => decision,
+            };
+            // Where nothing opens the path, `Outside` stays the reason: `Read(*.pem)` and `Read(lib/**)`
+            // are not about the jail's system folders.
+            strictest = Some(match strayed_deny {
+                Some(entry) if so_far.verdict != Verdict::Deny => Decision::by(&entry.rule),
+                _ => so_far,
             });
         }
-        // Where nothing opens the path, `Outside` stays the reason: `Read(*.pem)` and `Read(lib/**)`
-        // are not about the jail's system folders.
-        match (
-            strictest.unwrap_or(Decision::refuse(Reason::Outside)),
-            strayed_deny,
-        ) {
-            (decision, Some(entry)) if decision.verdict != Verdict::Deny => {
-                Decision::by(&entry.rule)
+        match (strictest, closed_by) {
+            // The jail opens system folders that are merely `Outside`, which would skip the question.
+            (Some(decision), Some(layer)) if is_asked && decision.reason == Reason::Outside => {
+                let layer = layer.clone();
+                Decision::refuse(Reason::NoRule { layer })
             }
-            (decision, _) => decision,
+            (decision, _) => decision.unwrap_or(Decision::refuse(Reason::Outside)),
         }
     }
 

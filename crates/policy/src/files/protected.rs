@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{below, bytes};
+use crate::places::USUAL_FOLDERS;
 use crate::rule::path::first_name;
 use crate::text::folded;
 use crate::{Places, Protection, disk};
@@ -164,6 +165,14 @@ impl Lock {
             .chain(files)
             .flat_map(|(path, why)| Lock::along(path, why, places))
             .collect();
+        // A later run may lack the XDG variables, and would then obey what is in the usual folders.
+        let usual = (places.home.iter())
+            .flat_map(|home| USUAL_FOLDERS.map(|base| home.join(base).join("pinfold")));
+        let in_use = [&places.config, &places.cache, &places.state];
+        for folder in usual.filter(|it| in_use.iter().all(|own| own.as_ref() != Some(it))) {
+            locks.extend(Lock::along(&folder, Protection::OwnFolder, places));
+        }
+
         // Where a protected name is a link, the file that others obey is its target.
         let git = [".git/hooks", ".git/config"].map(|name| (name, Protection::Git));
         let settings = [".claude/settings.json", ".claude/settings.local.json"]

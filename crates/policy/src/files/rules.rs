@@ -124,19 +124,18 @@ impl FileRules {
             .min_by_key(|rule| rule.verdict())
     }
 
-    /// Whether an anchored deny or ask rule is for something strictly below `folder`.
+    /// Whether a deny or ask rule names `folder` on its way to something strictly below it.
     pub(super) fn restricts_below(&self, folder: Spot) -> bool {
-        let restricts = |patterns: &Patterns, path| {
+        let restricts = |patterns: &Patterns, path, strayed: bool| {
             patterns.entries.iter().any(|Entry { rule, pattern, .. }| {
                 rule.verdict() != Verdict::Allow
-                    && pattern.anchor != Anchor::Anywhere
-                    && pattern.reaches_below(path, false)
+                    && (!strayed || pattern.anchor == Anchor::Anywhere)
+                    && pattern.passes_through(path)
             })
         };
-        folder
-            .inside
-            .is_some_and(|path| restricts(&self.inside, path))
-            || restricts(&self.rooted, folder.absolute)
+        let path = folder.inside.unwrap_or(folder.absolute);
+        restricts(&self.inside, path, folder.inside.is_none())
+            || restricts(&self.rooted, folder.absolute, false)
     }
 }
 

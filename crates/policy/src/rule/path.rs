@@ -128,6 +128,18 @@ impl PathPattern {
         false
     }
 
+    /// Whether one of its names, other than the last, can stand for `folder` itself.
+    pub(crate) fn passes_through(&self, folder: &[u8]) -> bool {
+        let is_name = |segment: Option<&Segment>| matches!(segment, Some(Segment::Name(_)));
+        let ends_at_folder = |length: usize| {
+            let start = self.segments.get(..length).unwrap_or_default();
+            is_name(start.last()) && matches_whole(start, folder)
+        };
+        let is_anchored = self.anchor != Anchor::Anywhere;
+        (is_anchored && self.reaches_below(folder, false))
+            || (1..self.segments.len()).any(ends_at_folder)
+    }
+
     /// `None` for `~/` where there is no home.
     fn parse_one(
         text: &str,
@@ -201,6 +213,23 @@ impl PathPattern {
             segments: literal_segments(&trail.end).chain(rest).collect(),
         })
     }
+}
+
+/// Whether the segments match all of `path`, by tracking each count of its names that they can take.
+fn matches_whole(segments: &[Segment], path: &[u8]) -> bool {
+    let names: Vec<&[u8]> = path.split(|&byte| byte == b'/').collect();
+    let mut taken = vec![0];
+    for segment in segments {
+        taken = match (segment, taken.first()) {
+            (_, None) => return false,
+            (Segment::Deep, Some(&fewest)) => (fewest..=names.len()).collect(),
+            (Segment::Name(pattern), _) => (taken.iter())
+                .filter(|&&count| names.get(count).is_some_and(|name| pattern.matches(name)))
+                .map(|count| count + 1)
+                .collect(),
+        };
+    }
+    taken.last() == Some(&names.len())
 }
 
 fn literal_segments(absolute: &Path) -> impl Iterator<Item = Segment> {

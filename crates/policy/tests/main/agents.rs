@@ -175,3 +175,21 @@ fn an_output_schema_is_a_table_or_json() {
         assert_eq!(agent.model, None);
     }
 }
+
+/// The jail opens a system folder where the only objection is `Outside`.
+#[test]
+fn a_scoped_read_does_not_turn_the_parents_objection_into_outside() {
+    let is_outside = |rules: &str, call: &str| {
+        let text = format!("[permissions]\n{rules}\n[agents.a]\ntools = ['Read(docs/**)']");
+        let child = Site::new().parse(&text).for_agent("a").unwrap();
+        let decision = crate::decide(&child, call);
+        assert_eq!(decision.verdict, Verdict::Deny);
+        decision.reason == pinfold_policy::Reason::Outside
+    };
+    let asking = "ask = ['Read(//opt/a)']";
+    assert!(!is_outside(asking, "Read(//opt/a)"));
+    assert!(is_outside(asking, "Read(//opt/b)"));
+    let denying = "allow = ['Read(//opt)']\ndeny = ['Read(*.pem)']";
+    assert!(!is_outside(denying, "Read(//opt/a.pem)"));
+    assert!(is_outside(denying, "Read(//usr/a.pem)"));
+}

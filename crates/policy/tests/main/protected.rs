@@ -198,3 +198,17 @@ fn folders_above_a_guarded_name_cannot_become_links() {
     );
     assert!(!["src", "conf/other", "gen/a/b"].into_iter().any(guards));
 }
+
+#[test]
+fn a_rule_at_any_depth_guards_the_folders_that_it_names() {
+    let site = Site::new();
+    let deny = ["Edit(.ci/jobs/**)", "Read(*.pem)", "Read(./**/keys/id)"];
+    let policy = site.rules(&["Edit"], &[], &deny);
+    let guards = |path: &str| policy.guards_below(&site.places.workspace.join(path));
+    for path in [".ci", ".ci/jobs", "a/b/.ci", "a/keys", "../other/.ci"] {
+        assert!(guards(path), "{path}");
+    }
+    for path in ["a", "jobs", ".ci/other", "a.pem", "../other/keys"] {
+        assert!(!guards(path), "{path}");
+    }
+}
