@@ -1,5 +1,6 @@
 //! The rights, limits and observer of one call.
 
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -10,7 +11,8 @@ use pinfold_policy::{Call, Decision, Policy, Reason, Verdict};
 use rustix::fs::Mode;
 
 use crate::{
-    Budget, Decided, Grants, Halt, Launcher, Memory, Observer, Pause, Process, Scratch, Tier,
+    Budget, Decided, Grants, Halt, Launcher, Memory, Metadata, Observer, Pause, Process, Scratch,
+    Tier,
 };
 
 /// How long a wait may last before it looks for a halt.
@@ -194,6 +196,11 @@ impl Context {
         }
     }
 
+    /// Whether it is inside an allowed script file or program.
+    pub fn is_in_unit(&self) -> bool {
+        self.in_unit
+    }
+
     /// The same, for code that tries things as a matter of course: a refusal by no rule is not a denial.
     #[must_use]
     pub fn probing(&self) -> Context {
@@ -208,7 +215,7 @@ impl Context {
         self.umask.unwrap_or_else(process_umask)
     }
 
-    /// The same, with another mask. The process's own still applies.
+    /// The same, with another mask in place of the process's own.
     #[must_use]
     pub fn with_umask(&self, mask: u32) -> Context {
         Context {
@@ -220,6 +227,23 @@ impl Context {
     /// The mode to create something with: never set-id, and within the mask.
     pub(crate) fn creation_mode(&self, mode: u32) -> Mode {
         Mode::from_raw_mode((mode & 0o1777 & !self.umask.unwrap_or(0)) as _)
+    }
+
+    /// The bits of a new entry's mode that the process's own mask takes, though this context's leaves them.
+    pub(crate) fn lost_to_process_mask(&self, mode: u32) -> u32 {
+        self.umask.map_or(0, |own| mode & !own & process_umask())
+    }
+
+    /// Gives those bits back to an entry that has just been made.
+    pub(crate) fn restore_masked(&self, entry: impl AsFd, mode: u32) {
+        let lost = self.lost_to_process_mask(mode);
+        if lost != 0
+            && let Ok(made) = rustix::fs::fstat(&entry).map(Metadata::from)
+        {
+            // Where modes cannot be set, the entry is only more private than was asked.
+            let _ =
+                rustix::fs::fchmod(entry, Mode::from_raw_mode((made.permissions() | lost) as _));
+        }
     }
 
     /// Counts bytes against the `memory` limit.

@@ -181,7 +181,14 @@ impl Context {
         self.announce(resolved)?;
         let _lock = self.lock_for_creating()?;
         let (parent, name) = self.shared.gate.open_parent(resolved)?;
-        Ok(rustix::fs::mkdirat(parent, name, self.creation_mode(mode))?)
+        rustix::fs::mkdirat(&parent, name, self.creation_mode(mode))?;
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        if self.lost_to_process_mask(mode) != 0
+            && let Ok(made) = rustix::fs::openat(parent, name, flags, Mode::empty())
+        {
+            self.restore_masked(made, mode);
+        }
+        Ok(())
     }
 
     fn begin_change<'a>(&self, target: &'a SafePath) -> io::Result<(OwnedFd, &'a OsStr)> {

@@ -157,6 +157,16 @@ impl Context {
         }
     }
 
+    /// For an edit that would show a file's contents. A subagent's scoped `Read` can be narrower than its `Edit`.
+    pub(super) fn require_readable(&self, given: &Path, resolved: &Path) -> io::Result<()> {
+        match self.decide_path(Access::Read, given, resolved) {
+            decision if decision.verdict == Verdict::Deny => {
+                self.conclude(Access::Read, given, resolved, decision)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Refuses an edit for a cause that no rule states.
     pub(super) fn refuse_edit(&self, path: &Path, why: &str) -> io::Error {
         let refusal = Decision::refuse(Reason::Other(why.to_owned()));

@@ -175,6 +175,9 @@ impl Context {
             None => true,
         };
         if options.changes() {
+            if options.read && !is_new && !options.truncate {
+                self.require_readable(&target.given, path)?;
+            }
             self.announce(path)?;
         }
         let mut flags = options.flags();
@@ -183,7 +186,13 @@ impl Context {
         match gate.open_exact(path, flags, self.creation_mode(options.mode)) {
             Err(Errno::LOOP) => Ok(None),
             Err(Errno::NOENT) if options.create && !is_new => Ok(None),
-            opened => checked(opened?, options).map(Some),
+            opened => {
+                let file = opened?;
+                if is_new {
+                    self.restore_masked(&file, options.mode);
+                }
+                checked(file, options).map(Some)
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::Access;
+use pinfold_policy::{Access, Verdict};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -114,20 +114,22 @@ impl Context {
         relative: &Path,
         is_link: bool,
     ) -> io::Result<()> {
-        if relative.as_os_str().is_empty() {
-            return if is_link {
-                self.require_room_for_link(&to.resolved)
-            } else {
-                Ok(())
-            };
+        let is_top = relative.as_os_str().is_empty();
+        let at = |end: &SafePath| match is_top {
+            true => (end.given.clone(), end.resolved.clone()),
+            false => (end.given.join(relative), end.resolved.join(relative)),
+        };
+        let (old, new) = (at(from), at(to));
+        if !is_top {
+            self.require(Access::Edit, &old.0, &old.1)?;
+            self.require(Access::Edit, &new.0, &new.1)?;
         }
-        for end in [from, to] {
-            let (given, resolved) = (end.given.join(relative), end.resolved.join(relative));
-            self.require(Access::Edit, &given, &resolved)?;
+        if is_link {
+            return self.require_room_for_link(&new.1);
         }
-        match is_link {
-            true => self.require_room_for_link(&to.resolved.join(relative)),
-            false => Ok(()),
+        match self.decide_path(Access::Read, &new.1, &new.1).verdict {
+            Verdict::Deny => Ok(()),
+            _ => self.require_readable(&old.0, &old.1),
         }
     }
 

@@ -34,6 +34,7 @@ impl Context {
         }
         let (folder, _) = self.shared.gate.open_parent(target.resolved())?;
         let draft = nameless_file(&folder, self.creation_mode(0o666))?;
+        self.restore_masked(&draft, 0o666);
         let metadata = rustix::fs::fstat(&draft)?.into();
         Ok(Replacement {
             path: target.resolved,
