@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use pinfold_engine::records::journal::{Journal, Shape};
 
+pub const MAX_COMPARED_MIB: u64 = 512;
+
 #[derive(Default)]
 pub struct Listing {
     /// All but git's own data.
@@ -45,6 +47,13 @@ impl Listing {
 }
 
 impl Difference {
+    /// Both sides of a patch are held in memory.
+    pub fn is_too_large(&self) -> bool {
+        let is_large =
+            |shape| matches!(shape, &Shape::File { size, .. } if size > MAX_COMPARED_MIB << 20);
+        is_large(&self.before) || is_large(&self.now)
+    }
+
     pub fn verb(&self) -> &'static str {
         match (&self.before, &self.now) {
             (Shape::Absent, _) => "added",

@@ -10,6 +10,7 @@ use clap::Args;
 use pinfold_engine::records::journal::{Journal, Shape};
 
 pub use listing::Listing;
+use listing::MAX_COMPARED_MIB;
 use patch::FilePatch;
 
 use crate::failure::Failure;
@@ -63,7 +64,15 @@ impl Changes {
                 output::path(path)
             ));
         }
-        Ok(0)
+        let mut status = 0;
+        for file in (listing.files.iter()).filter(|it| it.is_too_large() && !self.stat) {
+            output::notice(&format!(
+                "{} is over {MAX_COMPARED_MIB} MiB, so the patch lacks it",
+                output::path(&file.path)
+            ));
+            status = 1;
+        }
+        Ok(status)
     }
 }
 
@@ -106,6 +115,7 @@ fn stat(journal: &Journal, listing: &Listing) -> io::Result<()> {
         let patch = FilePatch::of(journal, file, false)?;
         (added, removed) = (added + patch.added, removed + patch.removed);
         let detail = match (&file.before, &file.now) {
+            _ if file.is_too_large() => "too large to compare".to_owned(),
             _ if patch.is_binary => "binary".to_owned(),
             (Shape::Directory { .. } | Shape::Absent, Shape::Directory { .. } | Shape::Absent) => {
                 "folder".to_owned()

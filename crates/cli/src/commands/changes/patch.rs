@@ -38,6 +38,9 @@ struct Blob {
 impl FilePatch {
     /// Without `binary_data`, a binary file is only said to differ.
     pub fn of(journal: &Journal, file: &Difference, binary_data: bool) -> io::Result<FilePatch> {
+        if file.is_too_large() {
+            return Ok(FilePatch::default());
+        }
         let old = Blob::of(&file.before, || {
             let mut bytes = Vec::new();
             journal

@@ -55,7 +55,7 @@ pub enum Shape {
         mode: u32,
         /// Its length.
         size: u64,
-        /// Equal for equal contents: their SHA-256, or the time of the last write if they cannot be read.
+        /// Equal for equal contents: their SHA-256, or the time of the last write if they were not read.
         identity: String,
     },
     /// A directory.

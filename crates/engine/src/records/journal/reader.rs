@@ -95,7 +95,12 @@ impl Journal {
 
     /// What is at one of its paths now.
     pub fn current(&self, path: &Path) -> io::Result<Shape> {
-        snapshot::current_shape(&self.absolute(path))
+        let changed = self.paths.get(path).into_iter();
+        let mut known = changed.flat_map(|it| it.after.iter().chain([&it.before]));
+        let path = self.absolute(path);
+        snapshot::shape(&path, snapshot::metadata(&path)?.as_ref(), |size| {
+            known.any(|it| snapshot::could_match(it, size))
+        })
     }
 
     /// Whether someone else has changed a path, which has this shape now, since the run did.

@@ -20,6 +20,9 @@ const SEARCH: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 #[cfg(not(target_os = "linux"))]
 const SEARCH: OFlags = OFlags::DIRECTORY;
 
+/// How the identity of a file that was not read begins.
+const UNREAD: &str = "written at";
+
 /// The folder that holds an absolute path, and its name there.
 pub(super) fn parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
     let (folder, name) = path
@@ -45,11 +48,17 @@ pub(super) fn open(path: &Path) -> io::Result<File> {
     open_exact(path, OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty()).map(File::from)
 }
 
-pub(super) fn shape(path: &Path, found: Option<&Metadata>) -> io::Result<Shape> {
+/// A file is read only if `is_worth_reading` its size: one byte at a far offset makes a file of terabytes.
+pub(super) fn shape(
+    path: &Path,
+    found: Option<&Metadata>,
+    is_worth_reading: impl FnOnce(u64) -> bool,
+) -> io::Result<Shape> {
     let Some(found) = found else {
         return Ok(Shape::Absent);
     };
     Ok(match found.kind() {
+        Kind::File if !is_worth_reading(found.size) => unread_file(found),
         Kind::File => {
             let hashed = open(path).and_then(|file| copy(file, found.size, &mut io::sink()));
             hashed.map_or_else(
@@ -72,8 +81,9 @@ pub(super) fn shape(path: &Path, found: Option<&Metadata>) -> io::Result<Shape> 
     })
 }
 
-pub(super) fn current_shape(path: &Path) -> io::Result<Shape> {
-    shape(path, metadata(path)?.as_ref())
+/// Whether a file of this size must be read to tell it from `known`.
+pub(super) fn could_match(known: &Shape, size: u64) -> bool {
+    matches!(known, Shape::File { size: own, identity, .. } if *own == size && !identity.starts_with(UNREAD))
 }
 
 pub(super) fn file_shape(found: &Metadata, identity: String) -> Shape {
@@ -88,7 +98,7 @@ fn unread_file(found: &Metadata) -> Shape {
     file_shape(
         found,
         format!(
-            "written at {}.{:09}",
+            "{UNREAD} {}.{:09}",
             found.modified.seconds, found.modified.nanos
         ),
     )

@@ -20,6 +20,9 @@ use crate::records::{self, create_in_state, prune};
 /// While a change is under way the journal's time is set this often, so that it tells when a killed run last lived.
 const HEARTBEAT: Duration = Duration::from_millis(100);
 
+/// How much of what a call wrote is read back when it ends. The rest is known by its time.
+const MAX_HASHED_BYTES: u64 = 256 << 20;
+
 pub(crate) struct Recorder(Arc<Mutex<State>>);
 
 struct State {
@@ -113,10 +116,16 @@ impl Recorder {
                 .collect::<Vec<_>>(),
         );
         let mut lines = Vec::new();
+        let mut room = MAX_HASHED_BYTES;
         for path in paths {
+            let before = state.paths.get(&path).map(|it| &it.before);
+            let is_worth_reading = |size| {
+                before.is_some_and(|it| snapshot::could_match(it, size))
+                    || room.checked_sub(size).map(|left| room = left).is_some()
+            };
             // A path that cannot be looked at stays open, as after a kill.
             let Ok((seen, shape)) = snapshot::metadata(&path)
-                .and_then(|it| Ok((it, snapshot::shape(&path, it.as_ref())?)))
+                .and_then(|it| Ok((it, snapshot::shape(&path, it.as_ref(), is_worth_reading)?)))
             else {
                 continue;
             };
@@ -275,12 +284,14 @@ impl State {
             }
             Some((Kind::File, found)) => match snapshot::open(path) {
                 Ok(file) => snapshot::file_shape(&found, self.write_contents(&file, found.size)?),
+                // A passing failure, such as too many open files, must not cost the old contents.
+                Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
                 Err(error) => {
                     return self
                         .give_up(path, &format!("it could not be read: {}", plainly(&error)));
                 }
             },
-            _ => snapshot::shape(path, seen.as_ref())?,
+            _ => snapshot::shape(path, seen.as_ref(), |_| false)?,
         };
         if before == Shape::Special {
             return self.give_up(path, "it was a pipe, socket or device");
@@ -312,7 +323,10 @@ impl State {
             path: self.name(path),
         }];
         if let Some(tracked) = self.paths.get(path).filter(|it| it.seen != now) {
-            let shape = snapshot::shape(path, now.as_ref())?;
+            let known = [&tracked.before, &tracked.after];
+            let shape = snapshot::shape(path, now.as_ref(), |size| {
+                known.iter().any(|it| snapshot::could_match(it, size))
+            })?;
             // What an undo has put back is nobody's work.
             if shape != tracked.after && shape != tracked.before {
                 lines.push(Line::Interleaved {
