@@ -13,6 +13,7 @@ mod agents;
 mod audit;
 mod authoring;
 mod coreutils;
+mod guards;
 mod help;
 mod hook;
 mod mcp;

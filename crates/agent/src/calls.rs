@@ -115,6 +115,9 @@ impl Conversation {
             return call.error(&self.engine.truncate(fault));
         }
         if call.tool() == Some(Tool::TodoWrite) && self.engine.policy().offers(Tool::TodoWrite) {
+            if let Err(refusal) = self.engine.admit(Tool::TodoWrite, &cancel.control).await {
+                return self.relay(call, refusal);
+            }
             let plan = todo::parse(&call.input).inspect(|todos| self.tell(Event::Planned(todos)));
             return match plan {
                 Ok(todos) => call.answer(self.engine.truncate(&todo::render(&todos)), false),

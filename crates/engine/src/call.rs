@@ -89,14 +89,17 @@ impl RunningCall {
         self.cx.policy().limits().output_chars
     }
 
-    /// The absolute form of a path from a model, which may well begin with `$TMPDIR`.
+    /// The absolute form of a path from a model, which may well begin with `$TMPDIR`, or with `~/` as rules do.
     pub(crate) fn absolute(&self, path: &str) -> PathBuf {
         let in_scratch = ["$TMPDIR", "${TMPDIR}"]
             .iter()
             .find_map(|name| Path::new(path).strip_prefix(name).ok());
-        match in_scratch {
-            Some(rest) => self.cx.scratch().tmp().join(rest),
-            None => self.cwd.join(path),
+        let home = self.cx.policy().places().home.as_deref();
+        let in_home = Path::new(path).strip_prefix("~");
+        match (in_scratch, in_home) {
+            (Some(rest), _) => self.cx.scratch().tmp().join(rest),
+            (_, Ok(rest)) => home.unwrap_or(self.cx.scratch().home()).join(rest),
+            _ => self.cwd.join(path),
         }
     }
 

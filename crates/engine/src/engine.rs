@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pinfold_gate::{Gate, Scratch};
-use pinfold_policy::{Call, Policy};
+use pinfold_policy::{Call, Policy, Tool, Verdict};
 use serde_json::Value;
 
 use crate::call::{Failure, OpenCall};
@@ -104,6 +104,19 @@ impl Engine {
     /// Calls a tool on this thread, which needs a stack of 8 MiB, as a main thread has.
     pub fn call_blocking(&self, tool: &str, input: &Value, control: &Control) -> ToolResult {
         tools::call(OpenCall::new(self, control, None), tool, input)
+    }
+
+    /// Decides on a tool that the caller serves itself, such as `TodoWrite`. A refusal is ready to be handed to the model.
+    pub async fn admit(&self, tool: Tool, control: &Control) -> Result<(), ToolResult> {
+        if self.policy().decide_tool(tool).verdict == Verdict::Allow {
+            return Ok(());
+        }
+        let work = move |call: OpenCall| {
+            let call = call.begin(tool.name(), None);
+            let admitted = tools::require_offered(&call, tool);
+            call.end_with(admitted)
+        };
+        self.offload(control, work).await?
     }
 
     /// Starts a subagent, if this agent may. A refusal is ready to be handed to the model.

@@ -49,7 +49,7 @@ pub(super) fn for_program(
             _ => {
                 let name = printable(name);
                 let why = format!(
-                    "a script may not hand `{name}` to a native program; to allow it, add `{name}` to `settable` under [env]"
+                    "a script may not hand `{name}` to a native program or script file; to allow it, add `{name}` to `settable` under [env]"
                 );
                 return Err(cx.refuse_command(&command.argv, why));
             }

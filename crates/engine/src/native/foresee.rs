@@ -29,6 +29,7 @@ impl Native {
         let missing = "there is no such program here now";
         match obstacle(cx) {
             Some(_) if is_script_file || is_shell_script().is_some() => {
+                self.check_variables(cx, command)?;
                 Ok(format!("it is a script file: {UNIT}"))
             }
             Some(_) if file.is_none() && name.contains(&b'/') => Ok(missing.to_owned()),

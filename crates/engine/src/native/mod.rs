@@ -79,7 +79,7 @@ impl Native {
                 Ok(complain(cx, &command, "Permission denied", NOT_RUNNABLE))
             }
             (_, None) => self.run_in_jail(cx, file, command),
-            (_, Some(obstacle)) => interpret(cx, &file, command, obstacle),
+            (_, Some(obstacle)) => interpret(self, cx, &file, command, obstacle),
         }
     }
 
@@ -88,7 +88,10 @@ impl Native {
         let name = command.argv.first().filter(|_| obstacle(cx).is_none());
         match name.and_then(|name| self.search().find_installed(cx, name)) {
             Some(shell) => self.run_in_jail(&cx.in_tier(Tier::Native), shell, command),
-            None => pinfold_shell::run(&cx.in_tier(Tier::Shell).within_unit(), command),
+            None => {
+                self.check_variables(cx, &command)?;
+                pinfold_shell::run(&cx.in_tier(Tier::Shell).within_unit(), command)
+            }
         }
     }
 
@@ -105,6 +108,15 @@ impl Native {
 
     fn search(&self) -> &Search {
         self.search.get_or_init(|| Search::new(&self.policy))
+    }
+
+    /// A script file in the interpreter gets no more than in the jail: an exported function or a changed `PATH`
+    /// would run the caller's commands inside the unit.
+    fn check_variables(&self, cx: &Context, command: &Command) -> Result<(), Halt> {
+        match cx.is_in_unit() {
+            true => Ok(()),
+            false => environment::for_program(cx, self.search(), command).map(drop),
+        }
     }
 
     fn run_in_jail(&self, cx: &Context, file: PathBuf, mut command: Command) -> Result<u8, Halt> {
@@ -130,6 +142,7 @@ fn obstacle(cx: &Context) -> Option<String> {
 
 /// With no jail, a shell script runs in Pinfold's interpreter and anything else is refused.
 fn interpret(
+    native: &Native,
     cx: &Context,
     file: &Path,
     mut command: Command,
@@ -142,6 +155,7 @@ fn interpret(
     let Some(mut words) = length.and_then(|length| shell_for(start.get(..length)?)) else {
         return Err(cx.refuse_command(&command.argv, obstacle));
     };
+    native.check_variables(cx, &command)?;
     // The script sees itself as it was called.
     let spelled = command
         .argv

@@ -84,7 +84,7 @@ fn search(
         ))
     };
     let matcher = globset::GlobSet::new([glob.map_err(bad_pattern)?]).map_err(bad_pattern)?;
-    let start = if folder.starts_with('$') {
+    let start = if folder.starts_with('$') || folder.starts_with("~/") {
         call.absolute(folder)
     } else {
         base.join(folder)

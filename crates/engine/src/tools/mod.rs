@@ -13,7 +13,7 @@ mod web_fetch;
 mod web_text;
 mod write;
 
-use pinfold_policy::{Call, Tool, printable};
+use pinfold_policy::{Call, Tool, Verdict, printable};
 use serde_json::Value;
 
 pub(crate) use glob::all_matches;
@@ -62,10 +62,10 @@ pub(crate) fn call(open: OpenCall, name: &str, input: &Value) -> ToolResult {
     call.end(outcome)
 }
 
-/// Refuses a tool that the policy could never allow.
+/// Refuses a tool that the policy could never allow, and asks about one that it leaves to a person.
 pub(crate) fn require_offered(call: &RunningCall, tool: Tool) -> Result<(), Failure> {
-    let policy = call.cx.policy();
-    match policy.offers(tool) || call.cx.settle(Call::Tool(tool), policy.decide_tool(tool)) {
+    let decision = call.cx.policy().decide_tool(tool);
+    match decision.verdict == Verdict::Allow || call.cx.settle(Call::Tool(tool), decision) {
         true => Ok(()),
         false => Err(Failure::Reported),
     }
