@@ -211,7 +211,7 @@ impl Policy {
                 .unwrap_or(spot.absolute)
                 .split(|&byte| byte == b'/')
                 .any(protected::is_git)
-            || self.locks().iter().any(|lock| lock.is_at_or_below(&path))
+            || self.locks().iter().any(|lock| lock.forbids_link(&path))
             || self
                 .0
                 .layers

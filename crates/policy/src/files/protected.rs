@@ -1,10 +1,13 @@
 //! Paths that no rule makes writable.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{below, bytes};
+use crate::disk::Chooser;
 use crate::places::USUAL_FOLDERS;
 use crate::rule::path::first_name;
 use crate::text::folded;
@@ -118,6 +121,8 @@ pub(crate) struct Lock {
     why: Protection,
     /// For the target of a link with a protected name: that name, which `unprotect` can lift.
     pub(crate) stands_for: Option<String>,
+    /// It is git's folder under another name, so its plain data stays writable.
+    is_git_folder: bool,
 }
 
 impl Lock {
@@ -132,6 +137,7 @@ impl Lock {
             },
             why,
             stands_for: None,
+            is_git_folder: false,
         };
         let links = trail
             .links
@@ -193,6 +199,27 @@ impl Lock {
                 ..lock
             }));
         }
+        locks.extend(Lock::on_git_folder(places));
+        locks
+    }
+
+    /// Where the root's `.git` is a link or a `gitdir:` file, git obeys the folder that it names.
+    fn on_git_folder(places: &Places) -> Vec<Lock> {
+        let text = disk::read(&places.workspace.join(".git"), Chooser::Policy, 4096);
+        let named = text
+            .as_ref()
+            .ok()
+            .and_then(|it| it.strip_prefix(b"gitdir: "));
+        let folder = Path::new(OsStr::from_bytes(
+            named.map_or(b".git", <[u8]>::trim_ascii_end),
+        ));
+        let mut locks = Lock::along(folder, Protection::Git, places);
+        // One that is in a `.git` has its protection by that name.
+        locks.retain(|lock| !lock.path.split(|&byte| byte == b'/').any(is_git));
+        for lock in &mut locks {
+            lock.stands_for = Some(".git".to_owned());
+            lock.is_git_folder = !lock.is_link();
+        }
         locks
     }
 
@@ -205,10 +232,16 @@ impl Lock {
     }
 
     pub(super) fn holds(&self, path: &[u8]) -> bool {
-        !self.is_link() && below(&self.path, path).is_some()
+        let is_open = |rest: &[u8]| self.is_git_folder && is_plain_data(&rest.to_ascii_lowercase());
+        !self.is_link() && below(&self.path, path).is_some_and(|rest| !is_open(rest))
     }
 
-    pub(super) fn is_at_or_below(&self, folder: &[u8]) -> bool {
+    /// Whether a link at `path` could lead a protected name to another file.
+    pub(super) fn forbids_link(&self, path: &[u8]) -> bool {
+        self.is_at_or_below(path) || (self.is_git_folder && below(&self.path, path).is_some())
+    }
+
+    fn is_at_or_below(&self, folder: &[u8]) -> bool {
         below(folder, &self.path).is_some()
     }
 

@@ -1,7 +1,7 @@
 use pinfold_policy::Verdict::{Allow, Deny};
-use pinfold_policy::{Policy, Tool};
+use pinfold_policy::{Policy, Reason, Tool};
 
-use crate::{Site, expect, refusal};
+use crate::{Site, decide, expect, refusal};
 
 const PARENT: &str = "[permissions]\nallow = ['Bash', 'Edit', 'Read(~/docs)', 'WebFetch', 'Agent']\ndeny = ['Bash(rm:*)', 'Read(.env)']\n";
 
@@ -182,9 +182,9 @@ fn a_scoped_read_does_not_turn_the_parents_objection_into_outside() {
     let is_outside = |rules: &str, call: &str| {
         let text = format!("[permissions]\n{rules}\n[agents.a]\ntools = ['Read(docs/**)']");
         let child = Site::new().parse(&text).for_agent("a").unwrap();
-        let decision = crate::decide(&child, call);
-        assert_eq!(decision.verdict, Verdict::Deny);
-        decision.reason == pinfold_policy::Reason::Outside
+        let decision = decide(&child, call);
+        assert_eq!(decision.verdict, Deny);
+        decision.reason == Reason::Outside
     };
     let asking = "ask = ['Read(//opt/a)']";
     assert!(!is_outside(asking, "Read(//opt/a)"));

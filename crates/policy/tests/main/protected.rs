@@ -212,3 +212,29 @@ fn a_rule_at_any_depth_guards_the_folders_that_it_names() {
         assert!(!guards(path), "{path}");
     }
 }
+
+#[test]
+fn gits_folder_is_protected_under_another_name() {
+    for is_link in [false, true] {
+        let site = Site::new();
+        site.write("store/HEAD", "");
+        match is_link {
+            true => symlink("store", site.root.join("ws/.git")).unwrap(),
+            false => drop(site.write(".git", "gitdir: ./store\r\n")),
+        }
+        let policy = site.rules(&["Edit"], &[], &[]);
+        let closed = [
+            "Edit(store)",
+            "Edit(store/hooks/x)",
+            "Edit(store/commondir)",
+        ];
+        expect(&policy, Deny, &closed);
+        let open = [
+            "Edit(store/HEAD)",
+            "Edit(store/refs/x)",
+            "Edit(stored/config)",
+        ];
+        expect(&policy, Allow, &open);
+        assert!(policy.guards_below(&site.root.join("ws/store/objects/info")));
+    }
+}
