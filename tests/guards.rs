@@ -134,3 +134,12 @@ fn a_huge_sparse_file_stalls_neither_the_run_nor_its_review() {
     world.pinfold(&["undo"]);
     assert!(world.exists("big"), "a later change must be spared");
 }
+
+#[test]
+fn a_write_to_a_folders_name_leaves_no_folders() {
+    let world = World::new();
+    let write = |path| world.tool("Write", json!({"file_path": path, "content": "x"}));
+    assert_eq!(write("new/deep/file/")["is_error"], true);
+    assert!(!world.exists("new"));
+    assert_eq!(write("new/deep/file")["is_error"], false);
+}

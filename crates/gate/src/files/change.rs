@@ -25,7 +25,7 @@ impl Context {
     /// Makes the missing folders above a file that may be edited. They need no rule, but none may stand against them.
     pub fn create_parents(&self, file: &Path) -> io::Result<()> {
         let target = self.locate_path(file, true)?;
-        if target.found != Err(Errno::NOENT) {
+        if target.found != Err(Errno::NOENT) || target.wants_directory {
             return Ok(());
         }
         self.require(Access::Edit, &target.given, &target.resolved)?;
