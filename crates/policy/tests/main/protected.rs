@@ -205,12 +205,14 @@ fn a_rule_at_any_depth_guards_the_folders_that_it_names() {
     let deny = ["Edit(.ci/jobs/**)", "Read(*.pem)", "Read(./**/keys/id)"];
     let policy = site.rules(&["Edit"], &[], &deny);
     let guards = |path: &str| policy.guards_below(&site.places.workspace.join(path));
-    for path in [".ci", ".ci/jobs", "a/b/.ci", "a/keys", "../other/.ci"] {
+    for path in [".ci", ".ci/jobs", "a/b/.ci", "a/keys"] {
         assert!(guards(path), "{path}");
     }
-    for path in ["a", "jobs", ".ci/other", "a.pem", "../other/keys"] {
+    for path in ["a", "jobs", ".ci/other", "a.pem"] {
         assert!(!guards(path), "{path}");
     }
+    assert!(policy.guards_below(&site.root.join("other/.ci")));
+    assert!(!policy.guards_below(&site.root.join("other/keys")));
 }
 
 #[test]
