@@ -10,6 +10,7 @@ use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
 use super::change::handle_name;
+use super::exact::below;
 use crate::{Context, Kind, Metadata, Stream};
 
 /// New contents for a file. They have no name until [`commit`](Self::commit), so dropping this leaves nothing.
@@ -55,9 +56,18 @@ impl Replacement {
     pub fn commit(self, cx: &Context) -> io::Result<()> {
         cx.check()?;
         cx.announce(&self.path)?;
+        let interim = interim_name();
+        // A kill before the rename leaves this name behind, for undo to remove.
+        if below(
+            self.path.parent().unwrap_or(&self.path),
+            cx.policy().workspace(),
+        )
+        .is_some()
+        {
+            cx.announce(&self.path.with_file_name(&interim))?;
+        }
         let _lock = cx.lock_for_moving()?;
         let (folder, name) = cx.shared.gate.open_parent(&self.path)?;
-        let interim = interim_name();
         let placed = (self.give_name(&folder, &interim))
             .and_then(|()| Ok(rustix::fs::renameat(&folder, &interim, &folder, name)?));
         if placed.is_err() {
