@@ -39,8 +39,10 @@ impl Journal {
         let mut locked = self.unlock_folders();
         let moved = self.move_back(force, &mut undone);
         let steps = self.plan(force, &moved, &mut undone);
+        let mut is_worth_repeating = false;
         let mut attempt = |path: &Path, result: io::Result<()>| {
             if let Err(error) = result {
+                is_worth_repeating |= may_pass(&error);
                 undone
                     .left
                     .entry(path.to_owned())
@@ -71,7 +73,7 @@ impl Journal {
             .lost
             .iter()
             .any(|path| !undone.moved_back.contains(path));
-        if !undone.has_spared {
+        if !undone.has_spared && !is_worth_repeating {
             fs::write(self.undone_marker(), self.length.to_string())?;
         }
         Ok(undone)
@@ -356,6 +358,17 @@ impl Journal {
             Err(error) => Err(error),
         }
     }
+}
+
+/// Whether the user can mend it, as with a full disk. The next undo must then take this run again, not the one before.
+fn may_pass(error: &io::Error) -> bool {
+    use io::ErrorKind::{
+        FileTooLarge, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+    };
+    matches!(
+        error.kind(),
+        StorageFull | QuotaExceeded | FileTooLarge | ReadOnlyFilesystem | PermissionDenied
+    )
 }
 
 fn git_folder(path: &Path) -> Option<&Path> {
