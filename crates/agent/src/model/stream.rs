@@ -17,7 +17,7 @@ pub(super) enum StreamError {
     Cut,
     #[error("the reply is malformed: {0}")]
     Malformed(String),
-    #[error("the reply is too large")]
+    #[error("the reply is over the limit of {} MiB or {MAX_PARTS} parts", MAX_BYTES >> 20)]
     TooLarge,
     #[error("the server reported an error: {message}")]
     Reported { message: String, transient: bool },
@@ -183,4 +183,25 @@ pub fn parse_stream<'a>(
         .map_err(|error| excerpt(&error.to_string(), 500))?;
     let faults: Vec<_> = reply.calls.iter().map(|call| &call.fault).collect();
     Ok(json!({"message": reply.message(""), "faults": faults}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_reply_is_refused_by_its_limit() {
+        let (megabyte, start) = (vec![b' '; 1 << 20], b"{".as_slice());
+        let padded = std::iter::once(start).chain(std::iter::repeat(megabyte.as_slice()));
+        let error = parse_stream(Protocol::Anthropic, padded).unwrap_err();
+        assert!(error.contains("128 MiB"), "{error}");
+
+        let block = |index| {
+            let event = json!({"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": ""}});
+            format!("data: {event}\n\n")
+        };
+        let blocks: String = (0..=MAX_PARTS).map(block).collect();
+        let error = parse_stream(Protocol::Anthropic, [blocks.as_bytes()]).unwrap_err();
+        assert!(error.contains("4096 parts"), "{error}");
+    }
 }
