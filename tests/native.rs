@@ -26,7 +26,7 @@ use crate::world::{EVERYTHING, World};
 /// The newest and the oldest Landlock that the jail uses. Under the oldest, the filter is the only wall for more.
 const ABIS: [&str; 2] = ["255", "2"];
 
-fn world_with(programs: &[&str]) -> Result<World, String> {
+pub fn world_with(programs: &[&str]) -> Result<World, String> {
     static LACK: OnceLock<Option<String>> = OnceLock::new();
     let world = World::new();
     world.policy(EVERYTHING, &[], "");
@@ -47,7 +47,7 @@ fn world_with(programs: &[&str]) -> Result<World, String> {
 }
 
 /// Written straight to stderr, so that it shows for a test that passes.
-fn skip(why: &str) {
+pub fn skip(why: &str) {
     let thread = std::thread::current();
     let line = format!("skipped {}: {why}\n", thread.name().unwrap());
     std::io::stderr().write_all(line.as_bytes()).unwrap();

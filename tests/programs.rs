@@ -196,3 +196,16 @@ fn only_the_pinned_bytes_run() {
         );
     }
 }
+
+#[test]
+fn a_components_handles_and_calls_are_limited() {
+    let [_, world] = worlds(EVERYTHING, "");
+    world.run("probe handles 2000 && probe pass 4096").ok();
+    for (script, limit) in [
+        ("probe handles 2049", "more than 2048"),
+        ("probe pass 33554433 > /dev/null", "too much data"),
+    ] {
+        let ran = world.run(script);
+        assert!(ran.status != 0 && ran.err.contains(limit), "{ran:?}");
+    }
+}

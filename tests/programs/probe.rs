@@ -44,6 +44,10 @@ fn act(arguments: &[&str]) -> io::Result<()> {
         ["hoard"] => loop {
             std::mem::forget(std::hint::black_box(vec![1_u8; 1 << 20]));
         },
+        #[cfg(target_env = "p2")]
+        ["handles", count] => Ok(raw::take_handles(count.parse().unwrap())),
+        #[cfg(target_env = "p2")]
+        ["pass", bytes] => Ok(raw::write_at_once(&vec![0; bytes.parse().unwrap()])),
         _ => panic!("no such verb"),
     }
 }
@@ -69,4 +73,30 @@ fn tour() -> io::Result<()> {
     let count = fs::read_dir("tour/deep")?.count();
     println!("{end} {} {count}", fs::metadata("tour/deep/two")?.len());
     fs::remove_dir_all("tour")
+}
+
+/// Calls that the standard library would keep within bounds.
+#[cfg(target_env = "p2")]
+mod raw {
+    #[link(wasm_import_module = "wasi:cli/stdout@0.2.0")]
+    unsafe extern "C" {
+        #[link_name = "get-stdout"]
+        safe fn stdout() -> u32;
+    }
+
+    #[link(wasm_import_module = "wasi:io/streams@0.2.0")]
+    unsafe extern "C" {
+        #[link_name = "[method]output-stream.blocking-write-and-flush"]
+        safe fn write(stream: u32, bytes: *const u8, length: usize, result: &mut [u32; 3]);
+    }
+
+    pub fn take_handles(count: usize) {
+        for _ in 0..count {
+            stdout();
+        }
+    }
+
+    pub fn write_at_once(bytes: &[u8]) {
+        write(stdout(), bytes.as_ptr(), bytes.len(), &mut [0; 3]);
+    }
 }

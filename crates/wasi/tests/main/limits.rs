@@ -4,6 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use pinfold_gate::{Halt, Limit, Stream};
+use pinfold_policy::Program;
 
 use crate::stage::Stage;
 use crate::wasm::{self, Module, WASI};
@@ -103,5 +104,46 @@ fn descriptors_are_limited() {
         }
         module.open(path, 100).exit();
         assert_eq!(stage.run(&module), Ok(errno));
+    }
+}
+
+#[test]
+fn tables_memories_and_the_files_size_are_limited() {
+    let stage = Stage::new("", None);
+    let run = |program: &Program| {
+        let command = stage.command(&["guest"]);
+        (stage.runtime).run_program(&stage.context(), program, command)
+    };
+    let holding = |tables: &[usize], memories| {
+        let status = run(&stage.pin(&wasm::holding(tables, memories)));
+        (status, stage.err.take())
+    };
+    assert_eq!(holding(&[1 << 20], 8), (Ok(0), String::new()));
+    assert_eq!(holding(&[1; 64], 1), (Ok(0), String::new()));
+    for ((status, message), limit) in [
+        (holding(&[(1 << 20) + 1], 1), "table limits"),
+        (holding(&[1; 65], 1), "table count"),
+        (holding(&[], 9), "memory count"),
+    ] {
+        assert!(status == Ok(126) && message.contains(limit), "{message}");
+    }
+
+    let program = stage.pin(b"");
+    let file = std::fs::File::create(&program.wasm).unwrap();
+    file.set_len((256 << 20) + 1).unwrap();
+    assert_eq!(run(&program), Err(Halt::Refused));
+    assert!(format!("{:?}", stage.scene.refusals()).contains("256 MiB"));
+}
+
+#[test]
+fn a_components_instances_are_limited() {
+    let stage = Stage::new("", None);
+    for (count, is_refused) in [(64, false), (65, true)] {
+        let program = stage.pin(&wasm::component_of_instances(count));
+        let command = stage.command(&["guest"]);
+        let status = (stage.runtime).run_program(&stage.context(), &program, command);
+        let message = stage.err.take();
+        assert_eq!(status, Ok(if is_refused { 126 } else { 0 }), "{message}");
+        assert_eq!(message.contains("instance count"), is_refused, "{message}");
     }
 }

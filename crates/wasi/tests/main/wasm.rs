@@ -153,6 +153,45 @@ impl Module {
     }
 }
 
+/// A module that does nothing, with tables of these sizes and this many memories.
+pub fn holding(tables: &[usize], memories: usize) -> Vec<u8> {
+    let table = |size: &usize| [vec![0x70, 0], unsigned(*size)].concat();
+    [
+        b"\0asm\x01\0\0\0".to_vec(),
+        section(1, [vec![0x60, 0, 0]]),
+        section(3, [vec![0]]),
+        section(4, tables.iter().map(table)),
+        section(5, vec![vec![0, 1]; memories]),
+        section(7, [[sized(b"_start"), vec![0, 0]].concat()]),
+        section(10, [sized(&[0, 0x0b])]),
+    ]
+    .concat()
+}
+
+/// A component that makes this many instances of one module, whose `run` succeeds.
+pub fn component_of_instances(count: usize) -> Vec<u8> {
+    let module = [
+        b"\0asm\x01\0\0\0".to_vec(),
+        section(1, [vec![0x60, 0, 1, I32]]),
+        section(3, [vec![0]]),
+        section(7, [[sized(b"run"), vec![0, 0]].concat()]),
+        section(10, [sized(&[0, 0x41, 0, 0x0b])]),
+    ];
+    let export = |name: &[u8], sort| [vec![0], sized(name), vec![sort, 0]].concat();
+    [
+        b"\0asm\x0d\0\x01\0".to_vec(),
+        [vec![1], sized(&module.concat())].concat(),
+        section(2, vec![vec![0, 0, 0]; count]),
+        // The first instance's `run`, lifted to `func() -> result` and exported as the command's.
+        section(6, [[vec![0, 0, 1, 0], sized(b"run")].concat()]),
+        section(7, [vec![0x6a, 0, 0], vec![0x40, 0, 0, 0]]),
+        section(8, [vec![0, 0, 0, 0, 1]]),
+        section(5, [[vec![1, 1], export(b"run", 1)].concat()]),
+        section(11, [[export(b"wasi:cli/run@0.2.0", 5), vec![0]].concat()]),
+    ]
+    .concat()
+}
+
 fn section(id: u8, items: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
     let items: Vec<_> = items.into_iter().collect();
     [
