@@ -187,6 +187,7 @@ fn input_on_stdin_is_bounded() {
     let endless = |arguments: &str| world.bash(&format!("'{PINFOLD}' {arguments} < /dev/zero"));
     assert_names(&endless("tool Read -"), "64 MiB");
     assert_names(&endless("agent -"), "32 MiB");
+    assert_names(&endless("hook"), "64 MiB");
 }
 
 #[test]

@@ -20,7 +20,9 @@ fn every_test_that_the_docs_cite_exists() {
         let text = read(page);
         let is_missing = |(name, file): &(&str, &str)| {
             let source = read(file).split_whitespace().collect::<Vec<_>>().join(" ");
-            !source.contains(&format!("#[test] fn {name}()"))
+            let before = source.split_once(&format!("] fn {name}()"));
+            let attributes = before.and_then(|(before, _)| before.rsplit('}').next());
+            !attributes.is_some_and(|it| it.contains("#[test"))
         };
         let missing: Vec<_> = cited_tests(&text).filter(is_missing).collect();
         assert!(missing.is_empty(), "{page} cites {missing:?}");
