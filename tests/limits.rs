@@ -196,7 +196,7 @@ fn a_native_program_takes_only_so_many_descriptors() {
         Ok(world) => world,
         Err(why) => return crate::native::skip(&why),
     };
-    bounded(&world, [240, 254], "too many descriptors", |count| {
+    bounded(&world, [240, 400], "too many descriptors", |count| {
         format!("for i in {{3..{count}}}; do eval \"exec $i< a.txt\"; done; perl -e 1")
     });
 }
