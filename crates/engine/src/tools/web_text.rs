@@ -2,20 +2,11 @@
 //!
 //! HTML is only split into tokens, never built into a tree, so that no nesting costs stack or time.
 
-use std::cell::RefCell;
-
 use encoding_rs::{Encoding, UTF_8};
-use html5ever::tendril::StrTendril;
-use html5ever::tokenizer::states::RawKind;
-use html5ever::tokenizer::{
-    BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts,
-};
+use html5gum::{StartTag, State, Token, Tokenizer};
 use pinfold_gate::Context;
 
 use super::{counted, encoding};
-
-/// How much is read between two looks for a halt.
-const PIECE: usize = 16 << 10;
 
 /// How far into a page its `<meta charset>` may be, by the HTML standard.
 const META_BYTES: usize = 1024;
@@ -58,33 +49,23 @@ fn charset(text: &str) -> Option<&'static Encoding> {
     )
 }
 
-fn html_text(cx: &Context, mut html: &str) -> String {
-    let tokenizer = Tokenizer::new(Reader::default(), TokenizerOpts::default());
-    let input = BufferQueue::default();
-    while !html.is_empty() && cx.check().is_ok() {
-        let (piece, rest) = html.split_at(html.floor_char_boundary(PIECE));
-        input.push_back(StrTendril::from_slice(piece));
-        let _ = tokenizer.feed(&input);
-        html = rest;
-    }
-    tokenizer.end();
-    tokenizer.sink.0.take().text.trim().to_owned()
-}
-
-#[derive(Default)]
-struct Reader(RefCell<Writer>);
-
-impl TokenSink for Reader {
-    type Handle = ();
-
-    fn process_token(&self, token: Token, _line: u64) -> TokenSinkResult<()> {
+fn html_text(cx: &Context, html: &str) -> String {
+    let (mut tokenizer, mut writer) = (Tokenizer::new(html), Writer::default());
+    while cx.check().is_ok()
+        && let Some(Ok(token)) = tokenizer.next()
+    {
         match token {
-            Token::TagToken(tag) => return self.0.borrow_mut().tag(&tag),
-            Token::CharacterTokens(text) => self.0.borrow_mut().words(&text),
+            Token::StartTag(tag) => {
+                if let Some(state) = writer.tag(&tag.name, Some(&tag)) {
+                    tokenizer.set_state(state);
+                }
+            }
+            Token::EndTag(tag) => drop(writer.tag(&tag.name, None)),
+            Token::String(text) => writer.words(&String::from_utf8_lossy(&text).replace('\0', "")),
             _ => {}
         }
-        TokenSinkResult::Continue
     }
+    writer.text.trim().to_owned()
 }
 
 /// Writes something close to Markdown.
@@ -117,24 +98,20 @@ impl Writer {
         }
     }
 
-    fn tag(&mut self, tag: &Tag) -> TokenSinkResult<()> {
-        let opens = tag.kind == TagKind::StartTag;
+    /// Gives the way to read what follows, if that is not HTML.
+    fn tag(&mut self, name: &[u8], start: Option<&StartTag<()>>) -> Option<State> {
+        let opens = start.is_some();
         let attribute = |name: &str| {
-            tag.attrs
-                .iter()
-                .find(|it| &*it.name.local == name)
-                .map(|it| it.value.to_string())
+            let value = start?.attributes.get(name.as_bytes())?;
+            Some(String::from_utf8_lossy(value).into_owned())
         };
-        match &*tag.name {
+        match &*String::from_utf8_lossy(name) {
             name @ ("script" | "style" | "iframe" | "noembed") => {
-                self.is_hidden = opens && !tag.self_closing;
-                if self.is_hidden {
-                    return TokenSinkResult::RawData(if name == "script" {
-                        RawKind::ScriptData
-                    } else {
-                        RawKind::Rawtext
-                    });
-                }
+                self.is_hidden = start.is_some_and(|it| !it.self_closing);
+                return self.is_hidden.then_some(match name {
+                    "script" => State::ScriptData,
+                    _ => State::RawText,
+                });
             }
             name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
                 self.end_line("\n\n");
@@ -170,6 +147,6 @@ impl Writer {
                 .extend(self.link.take().map(|target| format!("]({target})"))),
             _ => {}
         }
-        TokenSinkResult::Continue
+        None
     }
 }
