@@ -25,7 +25,7 @@ impl Policy {
             Call::Command(argv) => {
                 format!("Bash({})", command_line(argv, words::quote))
             }
-            Call::Read(path) => format!("Read({})", self.show_path(path)),
+            Call::Read(path) => ["Read(", &self.show_path(path), ")"].concat(),
             Call::Edit(path) => format!("Edit({})", self.show_path(path)),
             Call::Fetch { host, port } => format!("WebFetch(domain:{})", show_host(host, *port)),
             Call::Agent(name) => format!("Agent({})", printable(name.as_bytes())),
@@ -150,6 +150,9 @@ impl Policy {
 
     fn show_path(&self, path: &Path) -> String {
         let escaped = |path: &[u8]| {
+            if let Some(plain) = crate::text::plain_ascii(path) {
+                return plain.to_owned();
+            }
             path.split(|&byte| byte == b'\\')
                 .map(printable)
                 .collect::<Vec<_>>()

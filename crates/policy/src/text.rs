@@ -8,6 +8,9 @@ use unicode_normalization::UnicodeNormalization;
 /// `bytes` as text that is safe for a terminal: control characters, characters that reorder or
 /// hide text, and bad UTF-8 are escaped.
 pub fn printable(bytes: &[u8]) -> String {
+    if let Some(plain) = plain_ascii(bytes) {
+        return plain.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -27,6 +30,13 @@ pub fn printable(bytes: &[u8]) -> String {
         }
     }
     text
+}
+
+/// The usual text, which needs no escape: visible ASCII and spaces, with no backslash.
+pub(crate) fn plain_ascii(bytes: &[u8]) -> Option<&str> {
+    // With no early exit, many bytes are tested at once.
+    let is_plain = |all, &byte| all & matches!(byte, b' '..=b'~') & (byte != b'\\');
+    (bytes.iter().fold(true, is_plain)).then(|| str::from_utf8(bytes).ok())?
 }
 
 pub(crate) fn is_unprintable(character: char) -> bool {

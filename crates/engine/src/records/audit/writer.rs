@@ -1,63 +1,22 @@
 //! Writes one run's records.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use pinfold_policy::{Policy, printable};
 
-use super::chain::{self, Hash, NO_HASH};
+use super::background::Background;
+use super::body;
 use super::record::{Event, Record, VERSION};
+use super::sink::{Place, Sink};
 use crate::engine::lock;
-use crate::records::{Kind, create_in_state, hex, prune};
+use crate::records::{Kind, hex, prune};
 
 /// Records that may wait are written once there is this much of them.
 const BUFFER: usize = 64 << 10;
-
-/// How long another run may hold a log that is shared.
-const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// An open file to log to.
-pub(crate) struct Place {
-    file: File,
-    pub(crate) path: PathBuf,
-    /// The user named it, so other runs may add to it too.
-    is_shared: bool,
-}
-
-impl Place {
-    pub(crate) fn open(named: Option<&Path>, policy: &Policy, run: &str) -> io::Result<Place> {
-        let Some(path) = named else {
-            let (file, path) =
-                create_in_state(policy.places(), Kind::Logs, &format!("{run}.jsonl"))?;
-            // Keeps pruning away.
-            let _ = file.try_lock_shared();
-            return Ok(Place {
-                file,
-                path,
-                is_shared: false,
-            });
-        };
-        let file = OpenOptions::new()
-            .read(true)
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path);
-        let file = file.map_err(|error| {
-            io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-        })?;
-        Ok(Place {
-            is_shared: file.metadata()?.is_file(),
-            file,
-            path: path.to_owned(),
-        })
-    }
-}
 
 pub(crate) struct Log {
     run: String,
@@ -67,12 +26,11 @@ pub(crate) struct Log {
 }
 
 struct State {
-    place: Place,
+    sink: Arc<Mutex<Sink>>,
+    /// Started by the first full batch.
+    background: Option<Background>,
     /// Bodies that are still to be chained and written, a line each.
     waiting: Vec<u8>,
-    lines: Vec<u8>,
-    last: Hash,
-    length: u64,
     has_failed: bool,
     is_closed: bool,
 }
@@ -89,11 +47,9 @@ impl Log {
             started: Instant::now(),
             is_pruned,
             state: Mutex::new(State {
-                place,
+                sink: Arc::new(Mutex::new(Sink::new(place))),
+                background: None,
                 waiting: Vec::new(),
-                lines: Vec::new(),
-                last: NO_HASH,
-                length: 0,
                 has_failed: false,
                 is_closed: false,
             }),
@@ -109,7 +65,7 @@ impl Log {
     }
 
     pub(crate) fn path(&self) -> PathBuf {
-        lock(&self.state).place.path.clone()
+        lock(&lock(&self.state).sink).place.path.clone()
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
@@ -140,7 +96,8 @@ impl Log {
         let written = state.add(&self.record(end), 0);
         state.is_closed = true;
         if self.is_pruned {
-            prune(Kind::Logs, &state.place.path, state.length);
+            let sink = lock(&state.sink);
+            prune(Kind::Logs, &sink.place.path, sink.length);
         }
         written
     }
@@ -164,84 +121,82 @@ impl State {
             return Err(io::Error::other("the run has been closed"));
         }
         let before = self.waiting.len();
-        serde_json::to_writer(&mut self.waiting, record)?;
-        // The hash goes in before the closing brace.
-        self.waiting.pop();
+        body::write(&mut self.waiting, record)?;
         self.waiting.push(b'\n');
         if self.waiting.len() <= may_wait && !self.has_failed {
             return Ok(());
         }
-        let flushed = if self.place.is_shared {
-            self.flush_shared()
-        } else {
-            self.flush()
-        };
+        let added = self.waiting.len() - before;
+        let flushed = self.flush(may_wait > 0 && !self.has_failed);
         self.has_failed = flushed.is_err();
-        self.waiting
-            .truncate(if self.has_failed { before } else { 0 });
-        flushed.map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("{}: {error}", self.place.path.display()),
-            )
-        })
+        if self.has_failed {
+            self.waiting.truncate(self.waiting.len() - added);
+        }
+        flushed
     }
 
-    /// Takes up the chain wherever other runs have left it.
-    fn flush_shared(&mut self) -> io::Result<()> {
-        let began = Instant::now();
-        while let Err(error) = self.place.file.try_lock() {
-            if matches!(error, std::fs::TryLockError::Error(_)) || began.elapsed() > LOCK_TIMEOUT {
-                return Err(error.into());
+    /// A batch that failed in the background is tried again here, in its place, so that the failure is heard.
+    fn flush(&mut self, may_wait: bool) -> io::Result<()> {
+        if may_wait && self.background.is_none() {
+            // With no thread, the log is only slower.
+            self.background = Background::start(Arc::clone(&self.sink)).ok();
+        }
+        if let Some(background) = &mut self.background {
+            let leftover = background.finish()?;
+            if may_wait && leftover.is_empty() {
+                background.begin(std::mem::replace(&mut self.waiting, leftover));
+                return Ok(());
             }
-            std::thread::sleep(Duration::from_micros(200));
+            self.waiting.splice(..0, leftover);
         }
-        let flushed = self.catch_up().and_then(|()| self.flush());
-        self.place.file.unlock().and(flushed)
-    }
-
-    fn catch_up(&mut self) -> io::Result<()> {
-        let length = self.place.file.metadata()?.len();
-        if length < self.length {
-            return Err(io::Error::other("it has been cut during this run"));
-        }
-        if length > self.length {
-            let mut ending = [0; chain::ENDING];
-            let read = self
-                .place
-                .file
-                .read_exact_at(&mut ending, length.saturating_sub(chain::ENDING as u64));
-            let foreign = || {
-                io::Error::other(
-                    "it does not end in an audit record, so it is left as it is; name another file",
-                )
-            };
-            self.last = *read
-                .ok()
-                .and_then(|()| chain::split(&ending))
-                .ok_or_else(foreign)?
-                .1;
-            self.length = length;
-        }
+        lock(&self.sink).write(&self.waiting)?;
+        self.waiting.clear();
         Ok(())
     }
+}
 
-    fn flush(&mut self) -> io::Result<()> {
-        let (mut last, mut start) = (self.last, 0);
-        self.lines.clear();
-        for end in memchr::memchr_iter(b'\n', &self.waiting) {
-            let body = self.waiting.get(start..end).unwrap_or_default();
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use pinfold_policy::Places;
+
+    use super::super::chain;
+    use super::*;
+
+    fn numbered(number: u64) -> Event<'static> {
+        Event::Agent {
+            agent: "child".to_owned(),
+            agent_id: number,
+            parent_id: 0,
+        }
+    }
+
+    #[test]
+    fn a_batch_that_fails_in_the_background_is_reported_and_keeps_its_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        let policy = Policy::parse("p.toml", "", &Places::bare(folder.path()).unwrap()).unwrap();
+        let place = Place::open(Some(&path), &policy, "run").unwrap();
+        let log = Log::start(place, false, "run", &policy).unwrap();
+        (0..5000).for_each(|number| log.queue(numbered(number)).unwrap());
+        log.write(numbered(5000)).unwrap();
+
+        let whole = fs::read(&path).unwrap();
+        fs::write(&path, "").unwrap();
+        let refused = (5001..10_000).find(|&number| log.queue(numbered(number)).is_err());
+        let refused = refused.unwrap();
+        assert!(log.queue(numbered(refused)).is_err());
+        fs::write(&path, whole).unwrap();
+        log.write(numbered(refused)).unwrap();
+
+        let (text, mut last) = (fs::read_to_string(&path).unwrap(), chain::NO_HASH);
+        assert_eq!(text.lines().count() as u64, refused + 2);
+        for (index, line) in text.split_inclusive('\n').enumerate() {
+            let (body, claimed) = chain::split(line.as_bytes()).unwrap();
             last = chain::link(&last, body);
-            chain::append(&mut self.lines, body, &last);
-            start = end + 1;
+            assert_eq!(last, *claimed);
+            assert!(index == 0 || line.contains(&format!("\"agent_id\":{},", index - 1)));
         }
-        if let Err(error) = self.place.file.write_all(&self.lines) {
-            // A torn line would make every later one look forged.
-            let _ = self.place.file.set_len(self.length);
-            return Err(error);
-        }
-        self.last = last;
-        self.length += self.lines.len() as u64;
-        Ok(())
     }
 }
