@@ -109,7 +109,7 @@ pub(super) fn send_handles(
 ) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_HANDLES))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    if !control.push(SendAncillaryMessage::ScmRights(handles)) {
+    if handles.len() > MAX_HANDLES || !control.push(SendAncillaryMessage::ScmRights(handles)) {
         return Err(io::Error::other("too many descriptors are open"));
     }
     let send = || {
