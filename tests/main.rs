@@ -13,6 +13,7 @@ mod agents;
 mod audit;
 mod authoring;
 mod coreutils;
+mod docs;
 mod faults;
 mod guards;
 mod help;
