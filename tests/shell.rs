@@ -238,7 +238,7 @@ fn every_recursion_ends_with_a_named_limit() {
         "a='b[a]'; echo $((a))",
         "x='${x@P}'; echo ${x@P}",
         "declare -n r='a[r]'; echo $r",
-        "$(printf 'command %.0s' {1..9000}) :",
+        "$(printf 'command %.0s' {1..30000}) :",
         "$(printf 'env %.0s' {1..2000}) true",
         "test $(printf '! %.0s' {1..200000}) x",
         "echo {1..999}{1..999}{1..999}",
