@@ -468,3 +468,15 @@ fn a_terminal_is_asked() {
         assert_eq!(world.host("ls d"), made);
     }
 }
+
+#[test]
+fn a_small_stack_limit_is_no_crash() {
+    let world = World::new();
+    let ran = world.bash(&format!(
+        "ulimit -s 1024; {PINFOLD} run 'cat a.txt; f() {{ f; }}; f'"
+    ));
+    assert!(
+        ran.out == "alpha\n" && ran.status < 124 && ran.err.contains("limit"),
+        "{ran:?}"
+    );
+}

@@ -33,9 +33,27 @@ struct Cli {
     command: Command,
 }
 
+/// What the shell's limit on nesting counts on.
+const STACK_SIZE: u64 = 8 << 20;
+
 fn main() -> ExitCode {
     pinfold_engine::enable_native();
-    let status = match Cli::try_parse() {
+    let stack = rustix::process::getrlimit(rustix::process::Resource::Stack).current;
+    if stack.is_none_or(|size| size >= STACK_SIZE) {
+        return ExitCode::from(run());
+    }
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE as usize);
+    match thread.spawn(run).map(|thread| thread.join()) {
+        Ok(Ok(status)) => ExitCode::from(status),
+        _ => {
+            output::notice("cannot run on a thread with 8 MiB of stack; raise `ulimit -s`");
+            ExitCode::from(usage_status())
+        }
+    }
+}
+
+fn run() -> u8 {
+    match Cli::try_parse() {
         Ok(cli) => cli
             .command
             .run()
@@ -48,8 +66,7 @@ fn main() -> ExitCode {
                 0
             }
         }
-    };
-    ExitCode::from(status)
+    }
 }
 
 /// A hook with a bad flag must block the call, wherever the flag stands.
