@@ -215,6 +215,11 @@ pub fn same_as_host(prepare: impl Fn(&World), scripts: &[&str]) {
             )
         })
         .filter(|(_, host, ours)| (&host.0, host.1) != (&ours.0, ours.1))
+        // The clock may have moved on between the two, so the host answers once more, afterwards.
+        .filter(|(script, _, ours)| {
+            let later = answer(World::bash, script);
+            (&later.0, later.1) != (&ours.0, ours.1)
+        })
         .map(|(script, host, ours)| format!("{script}\n  host: {host:?}\n  ours: {ours:?}"))
         .collect();
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));

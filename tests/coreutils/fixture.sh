@@ -11,4 +11,4 @@ chmod 755 d/f
 ln -s a link
 ln -s d dlink
 ln -s nowhere broken
-touch -h -d '2020-01-02 03:04:05 UTC' a b csv utf big .hidden link dlink broken d/f d/e/g.txt d/e d empty
+touch -h -d '2020-01-02 03:04:05 UTC' a b csv utf big .hidden link dlink broken d/f d/e/g.txt d/e d empty .
