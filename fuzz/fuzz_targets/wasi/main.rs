@@ -2,7 +2,7 @@
 #![cfg_attr(fuzzing, no_main)]
 
 mod guest;
-#[path = "../../../crates/wasi/tests/main/imports.rs"]
+#[path = "../../../crates/core/wasi/tests/main/imports.rs"]
 mod imports;
 
 use std::sync::LazyLock;

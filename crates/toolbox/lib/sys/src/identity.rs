@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// The layout of its text is the host's: see `crates/wasi/src/extension/identity.rs`.
+/// The layout of its text is the host's: see `crates/core/wasi/src/extension/identity.rs`.
 #[derive(Debug)]
 pub struct Identity {
     pub system: String,

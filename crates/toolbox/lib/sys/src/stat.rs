@@ -21,7 +21,7 @@ pub enum Kind {
     Unknown,
 }
 
-/// The layout is the host's: see `crates/wasi/src/extension`.
+/// The layout is the host's: see `crates/core/wasi/src/extension`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stat {

@@ -4,19 +4,19 @@
 const PRESETS: &[(&str, &str)] = &[
     (
         "read-only",
-        include_str!("../../../policies/read-only.toml"),
+        include_str!("../../../../policies/read-only.toml"),
     ),
     (
         "workspace-write",
-        include_str!("../../../policies/workspace-write.toml"),
+        include_str!("../../../../policies/workspace-write.toml"),
     ),
-    ("git", include_str!("../../../policies/git.toml")),
-    ("rust", include_str!("../../../policies/rust.toml")),
-    ("python", include_str!("../../../policies/python.toml")),
-    ("node", include_str!("../../../policies/node.toml")),
+    ("git", include_str!("../../../../policies/git.toml")),
+    ("rust", include_str!("../../../../policies/rust.toml")),
+    ("python", include_str!("../../../../policies/python.toml")),
+    ("node", include_str!("../../../../policies/node.toml")),
     (
         "ci-review",
-        include_str!("../../../policies/ci-review.toml"),
+        include_str!("../../../../policies/ci-review.toml"),
     ),
 ];
 

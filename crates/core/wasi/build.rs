@@ -36,7 +36,7 @@ fn main() -> ExitCode {
 }
 
 fn build() -> Result<()> {
-    let toolbox = variable("CARGO_MANIFEST_DIR")?.with_file_name("toolbox");
+    let toolbox = variable("CARGO_MANIFEST_DIR")?.join("../../toolbox");
     let out = variable("OUT_DIR")?;
     let modules = module_names(&toolbox)?;
     println!("cargo::rerun-if-env-changed={PREBUILT}");
