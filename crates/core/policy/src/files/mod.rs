@@ -1,6 +1,8 @@
 //! Decisions on files.
 
+pub(crate) mod git;
 mod index;
+mod lock;
 pub(crate) mod protected;
 mod rules;
 
@@ -8,7 +10,7 @@ use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-pub(crate) use protected::Lock;
+pub(crate) use lock::Lock;
 use rules::Entry;
 pub(crate) use rules::{FileRules, can_exempt};
 
@@ -210,7 +212,7 @@ impl Policy {
                 .inside
                 .unwrap_or(spot.absolute)
                 .split(|&byte| byte == b'/')
-                .any(protected::is_git)
+                .any(git::is_git)
             || self.locks().iter().any(|lock| lock.forbids_link(&path))
             || self
                 .0
@@ -365,11 +367,11 @@ impl Policy {
             })
         });
         let named = || match below(&self.comparable(workspace), &comparable) {
-            Some(inside) if *inside == *self.comparable(protected::BARE_MARK.as_bytes()) => {
+            Some(inside) if *inside == *self.comparable(git::BARE_MARK.as_bytes()) => {
                 Some(Protection::Git)
             }
             Some(inside) => protected::by_name(inside),
-            None => protected::in_git(&comparable),
+            None => git::in_git(&comparable),
         };
         locked.or_else(|| named().filter(|_| !self.is_unprotected(path)))
     }
