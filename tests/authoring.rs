@@ -3,6 +3,7 @@
 mod check;
 mod explain;
 mod import;
+mod init;
 
 use serde_json::Value;
 
@@ -201,38 +202,6 @@ fn neither_builtins_nor_what_a_script_file_starts_get_a_rule() {
     let world = World::new();
     learn(&world, "echo hi > out");
     world.run_with(&["--fail-on-denial"], "echo hi > out").ok();
-}
-
-#[test]
-fn init_suits_the_languages_and_never_overwrites() {
-    let world = World::new();
-    world.write("Cargo.toml", "");
-    world.write("web/package.json", "{}");
-    world.write("tests/sample.pem", "x");
-    world.git_repo();
-    let ran = world.pinfold(&["init"]);
-    assert!(
-        ran.status == 0 && ran.err.contains("tests/sample.pem"),
-        "{ran:?}"
-    );
-    let policy = world.read("pinfold.toml");
-    for entry in [
-        "  \"builtin:git\"",
-        "  \"builtin:rust\"",
-        "  \"builtin:node\"",
-        "# \"builtin:python\"",
-    ] {
-        assert!(policy.contains(entry), "{entry} in {policy}");
-    }
-    world.pinfold(&["policy", "check", "--strict"]).ok();
-    world.pinfold(&["policy", "test"]).ok();
-    world.pinfold(&["run", "touch made"]).ok();
-    world.host("git add -f .env; git commit -qm oops");
-    assert_eq!(world.pinfold(&["policy", "check", "--strict"]).status, 1);
-
-    world.write("pinfold.toml", "# mine\n");
-    assert_eq!(world.pinfold(&["init"]).status, CANNOT_START);
-    assert_eq!(world.read("pinfold.toml"), "# mine\n");
 }
 
 #[test]

@@ -173,8 +173,5 @@ fn the_guide_runs_as_shown() {
     };
     run(scripts[0]).ok();
     let diff = run(scripts[1]);
-    assert!(
-        diff.status == 1 && diff.out.contains("make test"),
-        "{diff:?}"
-    );
+    assert!(diff.status == 1 && diff.out.contains("docs.rs"), "{diff:?}");
 }

@@ -10,6 +10,7 @@ const PRESETS: &[(&str, &str)] = &[
         "workspace-write",
         include_str!("../../../../policies/workspace-write.toml"),
     ),
+    ("develop", include_str!("../../../../policies/develop.toml")),
     ("git", include_str!("../../../../policies/git.toml")),
     ("rust", include_str!("../../../../policies/rust.toml")),
     ("python", include_str!("../../../../policies/python.toml")),

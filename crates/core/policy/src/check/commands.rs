@@ -67,7 +67,7 @@ impl Check<'_> {
             let problem = "runs any code, so it is a bare `Bash` inside the file and network rules; name the script or module after it";
             self.warn_of(Lint::WholeInterpreter, rule, problem);
         }
-        if rule.verdict() != Verdict::Deny && rule.origin().line > 0 {
+        if rule.verdict() == Verdict::Allow && rule.origin().line > 0 {
             self.native_program(rule, &words);
         }
     }

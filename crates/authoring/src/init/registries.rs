@@ -1,0 +1,187 @@
+//! The package hosts that the user's own settings name. The repository's settings are never read, and no credential is
+//! copied.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use pinfold_policy::Places;
+use url::Url;
+
+/// Where one package manager keeps the address of its registry.
+struct Source {
+    /// Variables that hold it.
+    variables: &'static [&'static str],
+    /// A variable that names a settings file.
+    file_variable: &'static str,
+    /// Settings files, from the home or the root, the one that wins first.
+    files: &'static [&'static str],
+    /// The key in those files. A longer key that ends in it names a further registry.
+    key: &'static str,
+    /// The variable that tells the sandbox's copy of the program.
+    told_by: Option<&'static str>,
+}
+
+const SOURCES: [Source; 7] = [
+    Source {
+        variables: &["NPM_CONFIG_REGISTRY", "npm_config_registry"],
+        file_variable: "NPM_CONFIG_USERCONFIG",
+        files: &[".npmrc"],
+        key: "registry",
+        told_by: Some("npm_config_registry"),
+    },
+    Source {
+        variables: &["YARN_NPM_REGISTRY_SERVER"],
+        file_variable: "",
+        files: &[".yarnrc.yml"],
+        key: "npmRegistryServer",
+        told_by: Some("YARN_NPM_REGISTRY_SERVER"),
+    },
+    Source {
+        variables: &["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"],
+        file_variable: "PIP_CONFIG_FILE",
+        files: &[".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf"],
+        key: "index-url",
+        told_by: Some("PIP_INDEX_URL"),
+    },
+    Source {
+        variables: &["UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"],
+        file_variable: "UV_CONFIG_FILE",
+        files: &[".config/uv/uv.toml", "/etc/uv/uv.toml"],
+        key: "index-url",
+        told_by: Some("UV_DEFAULT_INDEX"),
+    },
+    Source {
+        variables: &["GOPROXY"],
+        file_variable: "GOENV",
+        files: &[".config/go/env"],
+        key: "GOPROXY",
+        told_by: Some("GOPROXY"),
+    },
+    // cargo reads its own settings in the sandbox too: a mirror has `registry`, and any other has `index`.
+    Source {
+        variables: &[],
+        file_variable: "",
+        files: &[".cargo/config.toml", ".cargo/config"],
+        key: "registry",
+        told_by: None,
+    },
+    Source {
+        variables: &[],
+        file_variable: "",
+        files: &[".cargo/config.toml", ".cargo/config"],
+        key: "index",
+        told_by: None,
+    },
+];
+
+/// A name in a URL's path that is this long may be an access token.
+const SHORTEST_TOKEN: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Found {
+    /// Each with its port, unless that is the scheme's own.
+    pub(super) hosts: Vec<String>,
+    pub(super) variables: Vec<(&'static str, String)>,
+}
+
+pub(super) fn find(places: &Places) -> Found {
+    let mut found = Found::default();
+    for source in &SOURCES {
+        let entries = source.entries(places);
+        let urls = entries.iter().flat_map(|(_, value)| urls(value));
+        for url in urls {
+            let port = url.port().map(|port| format!(":{port}"));
+            let host = url.host_str().unwrap_or_default().to_owned() + &port.unwrap_or_default();
+            if !found.hosts.contains(&host) {
+                found.hosts.push(host);
+            }
+        }
+        let main = entries.iter().find(|(is_main, _)| *is_main);
+        let address = main.and_then(|(_, value)| without_credentials(self::urls(value).next()?));
+        found.variables.extend(source.told_by.zip(address));
+    }
+    found
+}
+
+impl Source {
+    /// Each value, with whether it is for the main registry.
+    fn entries(&self, places: &Places) -> Vec<(bool, String)> {
+        // npm hands the repository's own settings to what it starts, as under `npx`.
+        let is_users =
+            |name: &&&str| !name.starts_with("npm_") || env::var_os("npm_execpath").is_none();
+        let variables = self.variables.iter().filter(is_users);
+        let mut entries: Vec<_> = variables
+            .filter_map(|name| Some((!name.contains("EXTRA"), env::var(name).ok()?)))
+            .collect();
+        let named = env::var_os(self.file_variable).map(PathBuf::from);
+        let usual = self.files.iter().filter_map(|file| locate(file, places));
+        let files = named.into_iter().chain(usual);
+        for file in files.filter(|file| is_outside(file, &places.workspace)) {
+            let bytes = fs::read(file).unwrap_or_default();
+            for (key, value) in settings(&String::from_utf8_lossy(&bytes)) {
+                if key.ends_with(self.key) {
+                    entries.push((key == self.key, value));
+                }
+            }
+        }
+        entries
+    }
+}
+
+fn locate(file: &str, places: &Places) -> Option<PathBuf> {
+    let moved = |folder, variable| {
+        let rest = Path::new(file).strip_prefix(folder).ok()?;
+        Some(PathBuf::from(env::var_os(variable)?).join(rest))
+    };
+    (moved(".cargo", "CARGO_HOME").or_else(|| moved(".config", "XDG_CONFIG_HOME")))
+        .or_else(|| Some(places.home.as_ref()?.join(file)))
+}
+
+fn is_outside(file: &Path, workspace: &Path) -> bool {
+    let is_other = |real: PathBuf| real.is_file() && !real.starts_with(workspace);
+    file.is_absolute() && !file.starts_with(workspace) && file.canonicalize().is_ok_and(is_other)
+}
+
+/// The `key = value` and `key: value` lines that INI, TOML and YAML share. An indented URL goes on the line before.
+fn settings(text: &str) -> Vec<(String, String)> {
+    let mut settings: Vec<(String, String)> = Vec::new();
+    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        let line = line.split(" #").next().unwrap_or(line);
+        let pair = line.split_once('=').or_else(|| line.split_once(": "));
+        match (pair, settings.last_mut()) {
+            _ if line.starts_with(['#', ';']) => {}
+            (_, Some((_, value)))
+                if line.starts_with("http") && Url::parse(line).is_ok_and(|it| it.has_host()) =>
+            {
+                *value += &format!(" {line}");
+            }
+            (Some((key, value)), _) => {
+                settings.push((key.trim().replace('_', "-"), value.to_owned()))
+            }
+            _ => {}
+        }
+    }
+    settings
+}
+
+fn urls(value: &str) -> impl Iterator<Item = Url> {
+    let words = value.split(|it: char| it.is_whitespace() || "\"',|".contains(it));
+    let urls = words.filter_map(|word| Url::parse(word.trim_start_matches("sparse+")).ok());
+    // An unexpanded variable is no host.
+    let is_host = |host: &str| !host.contains(['$', '{', '*']);
+    urls.filter(move |url| {
+        matches!(url.scheme(), "http" | "https") && url.host_str().is_some_and(is_host)
+    })
+}
+
+/// `None` if the path itself may hold one.
+fn without_credentials(mut url: Url) -> Option<String> {
+    url.set_username("").ok()?;
+    url.set_password(None).ok()?;
+    url.set_query(None);
+    url.set_fragment(None);
+    let is_word = |name: &str| {
+        name.len() < SHORTEST_TOKEN || name.bytes().all(|it| it.is_ascii_lowercase() || it == b'-')
+    };
+    url.path().split('/').all(is_word).then(|| url.into())
+}
