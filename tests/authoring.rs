@@ -4,6 +4,7 @@ mod check;
 mod explain;
 mod import;
 mod init;
+mod selection;
 
 use serde_json::Value;
 
@@ -220,10 +221,12 @@ fn trust_shows_the_grants_and_pins_every_file() {
         assert!(shown.contains(part), "{part} in {shown}");
     }
     assert_eq!(touch(), 0);
-    world.write("base.toml", format!("{base}# changed\n"));
-    assert_eq!(touch(), REFUSED);
+    world.write("base.toml", base.replace("touch", "mkdir"));
+    assert_eq!(world.pinfold(&["run", "mkdir d"]).status, REFUSED);
     world.pinfold(&["trust"]).ok();
-    assert_eq!(touch(), 0);
+    world.pinfold(&["run", "mkdir d"]).ok();
+    world.write("base.toml", base);
+    world.pinfold(&["trust"]).ok();
     world.pinfold(&["trust", "--revoke"]).ok();
     assert_eq!(touch(), REFUSED);
 }

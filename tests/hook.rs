@@ -273,3 +273,25 @@ fn every_failure_blocks_the_call() {
         );
     }
 }
+
+#[test]
+fn a_project_in_a_subfolder_has_the_policy_above_it() {
+    let world = World::new();
+    world.write("sub/rows.db", "MARK_SECRET\n");
+    world.write("sub/notes.txt", "MARK_SECRET\n");
+    world.write(
+        "sub/pinfold.toml",
+        "[permissions]\ndeny = ['Read(./notes.txt)']\n",
+    );
+    world.write(
+        "pinfold.toml",
+        "extends = ['builtin:read-only']\n[permissions]\ndeny = ['Read(./sub/*.db)']\n",
+    );
+    world.git_repo();
+    world.pinfold(&["trust"]).ok();
+    let mut host = Host::new(&world);
+    (host.cwd, host.flags) = (world.ws.join("sub"), Vec::new());
+    assert_eq!(host.file("Read", "sub/rows.db"), "deny");
+    assert_eq!(host.file("Read", "a.txt"), "allow");
+    assert_eq!(host.bash("cat rows.db notes.txt ../a.txt").out, "alpha\n");
+}

@@ -27,8 +27,17 @@ struct Client {
 
 impl Client {
     fn start(world: &World, revision: &str, capabilities: Value) -> Client {
+        Client::with_flags(
+            world,
+            &["--policy", world.policy_path()],
+            revision,
+            capabilities,
+        )
+    }
+
+    fn with_flags(world: &World, flags: &[&str], revision: &str, capabilities: Value) -> Client {
         let mut command = world.command(PINFOLD);
-        command.args(["mcp", "--policy", world.policy_path(), "--audit", "../log"]);
+        command.args(["mcp", "--audit", "../log"]).args(flags);
         // Pipes for one revision, and sockets, as Node gives them, for the others.
         let (input, output): (Box<dyn Write>, Box<dyn Read + Send>) = if revision == OLD {
             let [(stdin, input), (output, stdout)] = [(); 2].map(|()| std::io::pipe().unwrap());
@@ -368,4 +377,54 @@ fn many_calls_leave_no_descriptors_or_threads_behind() {
         after.0 <= before.0 && after.1 <= before.1 + 16,
         "{before:?} {after:?}"
     );
+}
+
+#[test]
+fn trust_takes_effect_in_a_running_server() {
+    let world = World::new();
+    let policy = |more: &str| {
+        world.write(
+            "pinfold.toml",
+            format!("extends = ['builtin:read-only']\n[permissions]\n{more}"),
+        )
+    };
+    world.write("sub/b.txt", "beta\n");
+    policy("");
+    world.pinfold(&["trust"]).ok();
+    let mut client = Client::with_flags(&world, &[], OLD, json!({}));
+    assert!(!client.bash("cd sub; echo kept > $TMPDIR/t").1);
+    let changed = |client: &Client| {
+        assert_eq!(
+            client.receive()["method"],
+            "notifications/tools/list_changed"
+        )
+    };
+
+    policy("allow = ['Edit']\ndeny = ['Read(b.txt)']");
+    changed(&client);
+    for script in ["echo > new", "cat b.txt"] {
+        let (text, failed) = client.bash(script);
+        assert!(
+            failed && text.contains("has changed since it was trusted"),
+            "{text}"
+        );
+    }
+    world.pinfold(&["trust"]).ok();
+    changed(&client);
+    assert_eq!(
+        client.bash("cp=$(cat $TMPDIR/t); echo $cp > new; cat ../sub/new"),
+        ("kept".to_owned(), false)
+    );
+    assert!(
+        client
+            .request("tools/list", json!({}))
+            .to_string()
+            .contains("\"Write\"")
+    );
+
+    policy("deny = ['Read(a.txt']");
+    let (text, failed) = client.bash("cat ../a.txt");
+    assert!(failed && text.contains("pinfold.toml:3"), "{text}");
+    assert_eq!(client.close(), Some(0));
+    world.pinfold(&["log", "verify", "../log"]).ok();
 }

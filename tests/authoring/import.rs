@@ -64,6 +64,15 @@ fn settings_serve_as_a_policy_directly() {
     let mut world = World::new();
     world.policy_file = world.ws.join("src/settings.json");
     world.write(&world.policy_file, SETTINGS);
+    let ran = world.run("seq 1");
+    assert!(
+        ran.status == CANNOT_START && ran.err.contains("settings.json:8: cannot enforce"),
+        "{ran:?}"
+    );
+    world.write(
+        &world.policy_file,
+        SETTINGS.replace("Bash(curl * | sh)", "mcp__db__drop\", \"WebSearch"),
+    );
     assert_decisions(&world, MEANING);
     assert_decisions(&world, &[("Edit(src/settings.json)", "deny")]);
     assert!(
@@ -74,7 +83,7 @@ fn settings_serve_as_a_policy_directly() {
     );
     let ran = world.run("seq 1");
     assert!(
-        ran.out == "1\n" && ran.err.contains("Bash(curl * | sh)") && ran.err.contains("WebSearch"),
+        ran.out == "1\n" && ran.err.contains("mcp__db__drop") && ran.err.contains("WebSearch"),
         "{ran:?}"
     );
 }
@@ -156,6 +165,41 @@ fn a_file_that_would_lose_a_restriction_is_an_error() {
             "s.json:2: it is not JSON",
         ),
         ("s.json", "{“permissions”: {}}", "curly quote"),
+        (
+            "s.json",
+            r#"{"permissions": {"deny": ["Read(private/**"]}}"#,
+            "`)` is missing",
+        ),
+        (
+            "s.json",
+            r#"{"permissions": {"ask": ["Bsah(rm:*)"]}}"#,
+            "did you mean `Bash`",
+        ),
+        (
+            "s.json",
+            r#"{"permissions": {"deny": ["Read private"]}}"#,
+            "cannot enforce",
+        ),
+        (
+            "s.json",
+            r#"{"permissions": {"denied": ["Bash"]}}"#,
+            "did you mean `deny`",
+        ),
+        (
+            "s.json",
+            r#"{"sandbox": {"filesystem": {"denyRaed": ["a"]}}}"#,
+            "did you mean `denyRead`",
+        ),
+        (
+            "s.json",
+            r#"{"sandbox": {"denyRead": ["a"]}}"#,
+            "wrong place",
+        ),
+        (
+            "s.json",
+            r#"{"sandbox": {"credentials": {"files": ["a"]}}}"#,
+            "`path`",
+        ),
         ("s.json", "", "empty"),
         ("s.json", "```json\n{}\n```", "Markdown fence"),
         ("a.md", "---\rname: a\r---\r", "line ends"),

@@ -63,8 +63,12 @@ pub(crate) fn mismatch(reason: &str) -> String {
 }
 
 fn workspace(policy: &Policy) -> String {
-    let path = pinfold_policy::printable(policy.workspace().as_os_str().as_encoded_bytes());
-    format!("The workspace is {path}, and relative paths start there.")
+    let [path, start] = [policy.workspace(), &policy.places().directory()]
+        .map(|it| pinfold_policy::printable(it.as_os_str().as_encoded_bytes()));
+    match path == start {
+        true => format!("The workspace is {path}, and relative paths start there."),
+        false => format!("The workspace is {path}, and relative paths start in {start}."),
+    }
 }
 
 fn paragraphs(parts: &[&str], schema: Option<&Schema>) -> String {

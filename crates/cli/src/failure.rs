@@ -1,6 +1,6 @@
 //! Why a command could not do its job.
 
-use std::io;
+use std::{fmt, io};
 
 use crate::output;
 
@@ -10,7 +10,7 @@ pub const REFUSED: u8 = 126;
 /// Why a command could not do its job.
 #[derive(Debug)]
 pub enum Failure {
-    /// The cause, and the mend.
+    /// The cause, and what to do about it.
     Message(String),
     /// A fault in a policy, which has a line to show.
     Policy(pinfold_policy::Error),
@@ -23,11 +23,23 @@ impl Failure {
 
     /// Says it on stderr, and gives back the status.
     pub fn report(&self, status: u8) -> u8 {
-        match self {
-            Failure::Message(message) => output::notice(message),
-            Failure::Policy(error) => output::notice(&error.to_string()),
-        }
+        output::notice(&self.to_string());
         status
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Failure::Message(message) => message.fmt(out),
+            Failure::Policy(error) => error.fmt(out),
+        }
+    }
+}
+
+impl From<pinfold_hosts::Error> for Failure {
+    fn from(error: pinfold_hosts::Error) -> Failure {
+        Failure::new(error.to_string())
     }
 }
 

@@ -16,7 +16,7 @@ pub struct PolicyFlags {
     /// The policy [default: a trusted pinfold.toml, else your own policy.toml, else builtin:read-only]
     #[arg(long, value_name = "FILE|builtin:NAME", help_heading = "Policy")]
     pub policy: Option<String>,
-    /// The folder that tools are confined to [default: the current directory]
+    /// The folder that tools are confined to [default: that of the trusted pinfold.toml, else the current directory]
     #[arg(long, value_name = "DIR", help_heading = "Policy")]
     pub workspace: Option<PathBuf>,
     /// Add an allow rule, such as 'Bash(git log:*)'
@@ -31,27 +31,46 @@ pub struct PolicyFlags {
     /// Use that subagent's rights
     #[arg(long = "as", value_name = "AGENT", help_heading = "Policy")]
     pub agent: Option<String>,
+    /// Stands for the current directory in choosing the policy and the workspace.
+    #[arg(long, hide = true)]
+    hook_project: Option<PathBuf>,
 }
 
 impl PolicyFlags {
     pub fn places(&self) -> Result<Places, Failure> {
-        Ok(Places::from_environment(
-            self.workspace.as_deref().unwrap_or(".".as_ref()),
-        )?)
+        let start = self.hook_project.as_deref().unwrap_or(".".as_ref());
+        Ok(match (&self.workspace, &self.policy) {
+            (Some(folder), _) => Places::from_environment(folder)?,
+            (None, Some(_)) => Places::from_environment(start)?,
+            (None, None) => Places::discover(start)?,
+        })
     }
 
     /// The main agent's policy, before `--as`. Its notes go to stderr.
     pub fn select(&self) -> Result<Policy, Failure> {
+        self.select_quietly().inspect(print_notes)
+    }
+
+    pub fn select_quietly(&self) -> Result<Policy, Failure> {
         let selection = Selection {
             policy: self.policy.clone(),
             allow: self.allow.clone(),
             deny: self.deny.clone(),
             ceiling: self.ceiling.clone(),
         };
-        let policy = Policy::select(&self.places()?, &selection)?;
-        policy.notes().iter().for_each(|note| output::notice(note));
-        Ok(policy)
+        Ok(Policy::select(&self.places()?, &selection)?)
     }
+
+    /// A policy that was named stays as it was read, and a ceiling from a pipe can be read only once.
+    #[expect(clippy::disallowed_methods, reason = "the user named the file")]
+    pub fn can_be_selected_again(&self) -> bool {
+        let is_pipe = |it: &PathBuf| it.exists() && !it.is_file();
+        self.policy.is_none() && !self.ceiling.as_ref().is_some_and(is_pipe)
+    }
+}
+
+fn print_notes(policy: &Policy) {
+    policy.notes().iter().for_each(|note| output::notice(note));
 }
 
 // The flags of every command that runs tools.
@@ -70,7 +89,17 @@ pub struct SharedFlags {
 impl SharedFlags {
     /// Starts a run. Questions go to the terminal, if there is one and `configure` names no other asker.
     pub fn engine(&self, configure: impl FnOnce(Builder) -> Builder) -> Result<Engine, Failure> {
-        let mut builder = Engine::builder(self.policy.select()?);
+        self.start(self.policy.select_quietly()?, configure)
+    }
+
+    /// The same under a policy that has been selected already.
+    pub fn start(
+        &self,
+        policy: Policy,
+        configure: impl FnOnce(Builder) -> Builder,
+    ) -> Result<Engine, Failure> {
+        print_notes(&policy);
+        let mut builder = Engine::builder(policy);
         if let Some(terminal) = Terminal::find() {
             builder = builder.asker(terminal);
         }
@@ -104,16 +133,24 @@ pub struct RunChoice {
     /// The run's id, or its beginning [default: the last]
     #[arg(long, value_name = "ID")]
     pub run: Option<String>,
-    /// The run's workspace [default: the current directory]
+    /// The run's workspace [default: that of the trusted pinfold.toml, else the current directory]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
 }
 
 impl RunChoice {
     pub fn places(&self) -> Result<Places, Failure> {
-        Ok(Places::from_environment(
-            self.workspace.as_deref().unwrap_or(".".as_ref()),
-        )?)
+        if let Some(folder) = &self.workspace {
+            return Ok(Places::from_environment(folder)?);
+        }
+        // A run with `--policy` had the current directory for its workspace.
+        let (found, here) = (
+            Places::discover(".".as_ref())?,
+            Places::from_environment(".".as_ref())?,
+        );
+        let latest = |places| Some(Journal::find(places, self.run.as_deref()).ok()??.run);
+        let was_here = found != here && latest(&here) > latest(&found);
+        Ok(if was_here { here } else { found })
     }
 
     /// `None`, which it has said, if no run's changes are left in the workspace.

@@ -63,8 +63,7 @@ impl Builder {
         self
     }
 
-    /// Keeps `$TMPDIR` in the folder of a [`Session`](crate::hook::Session), where it outlasts the run.
-    #[doc(hidden)]
+    /// Keeps `$TMPDIR` in this folder, where it outlasts the run. It must be one of Pinfold's own scratch folders.
     pub fn session(mut self, folder: impl Into<PathBuf>) -> Builder {
         self.session = Some(folder.into());
         self

@@ -20,7 +20,7 @@ use crate::{Control, Engine, ToolResult, truncate};
 
 /// Why a tool gave no answer.
 #[derive(Debug)]
-pub(crate) enum Failure {
+pub enum Failure {
     /// The cause, and how to mend it.
     Message(String),
     /// A refusal or a halt, which the result reports by itself.
@@ -77,7 +77,8 @@ impl OpenCall {
     }
 }
 
-pub(crate) struct RunningCall {
+/// A call that has begun.
+pub struct RunningCall {
     pub(crate) engine: Engine,
     pub(crate) cx: Context,
     pub(crate) cwd: PathBuf,
@@ -104,7 +105,7 @@ impl RunningCall {
     }
 
     /// A path as a model should see it: one that it can hand back.
-    pub(crate) fn display(&self, path: &Path) -> String {
+    pub fn display(&self, path: &Path) -> String {
         let short = path
             .strip_prefix(&self.cwd)
             .map_or(path.as_os_str(), Path::as_os_str);
@@ -117,7 +118,7 @@ impl RunningCall {
     }
 
     /// Words a failed file operation, unless the gate has reported it.
-    pub(crate) fn file_failure(&self, verb: &str, path: &Path, error: &io::Error) -> Failure {
+    pub fn file_failure(&self, verb: &str, path: &Path, error: &io::Error) -> Failure {
         let errno = Errno::from_io_error(error);
         if self.cx.budget().halted().is_some()
             || (errno == Some(Errno::ACCESS) && self.observer.has_denials())

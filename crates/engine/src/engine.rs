@@ -45,10 +45,10 @@ impl Engine {
         name: &str,
         parent: Option<u64>,
     ) -> Result<Engine, Error> {
-        let workspace = policy.workspace().to_owned();
+        let (workspace, directory) = (policy.workspace().to_owned(), policy.places().directory());
         let environment = base_environment(&policy, &scratch);
         let gate = Gate::new(policy, Arc::new(scratch)).map_err(|source| Error::Workspace {
-            path: workspace.clone(),
+            path: workspace,
             source,
         })?;
         let number = run.agents.fetch_add(1, Relaxed);
@@ -67,7 +67,7 @@ impl Engine {
             gate,
             name: name.to_owned(),
             environment,
-            cwd: Mutex::new(workspace),
+            cwd: Mutex::new(directory),
             saved_outputs: AtomicU64::new(0),
         })))
     }
@@ -143,7 +143,7 @@ impl Engine {
         Engine::start(run, policy, scratch, agent, Some(self.0.number))
     }
 
-    /// Every readable file that a glob matches, in order, relative to the workspace.
+    /// Every readable file that a glob matches, in order, relative to the folder that work starts in.
     pub async fn glob(&self, pattern: &str, control: &Control) -> Result<Vec<String>, ToolResult> {
         let pattern = pattern.to_owned();
         let work = move |call: OpenCall| {

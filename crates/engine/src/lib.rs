@@ -20,13 +20,12 @@ mod ask;
 mod builder;
 mod call;
 mod control;
+pub mod custom;
 mod dispatch;
 mod engine;
 mod error;
 #[doc(hidden)]
 pub mod explain;
-#[doc(hidden)]
-pub mod hook;
 mod native;
 mod observer;
 mod pool;

@@ -108,7 +108,7 @@ impl Workflow {
             Some(folder) => {
                 runner.state = Mutex::new(Some(State::open(
                     folder,
-                    policy.workspace(),
+                    &policy.places().directory(),
                     &self.identity,
                     restart,
                 )?))
@@ -380,7 +380,7 @@ impl<P: Fn(Progress<'_>)> Runner<'_, P> {
             (Some(Items::Glob(_)), Some(path))
                 if self.writers.iter().all(|writer| *writer == step.name) =>
             {
-                stamp(&self.run.engine().policy().workspace().join(path))
+                stamp(&self.run.engine().policy().places().directory().join(path))
             }
             _ => String::new(),
         }

@@ -9,9 +9,9 @@ use std::io::{self, Write};
 
 use clap::Args;
 use pinfold_authoring::Starter;
-use pinfold_policy::Trust;
+use pinfold_policy::{FILE, Trust};
 
-use super::policy::{FILE, Workspace};
+use super::policy::Workspace;
 use crate::failure::Failure;
 use crate::output;
 
@@ -20,7 +20,7 @@ Examples:
   pinfold init
   pinfold init --strict --workspace ~/src/app
 
-It never overwrites a pinfold.toml that is there.";
+It never overwrites a pinfold.toml. To add one below another, name the folder with --workspace.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,7 +34,7 @@ pub struct Init {
 
 impl Init {
     pub fn run(self) -> Result<u8, Failure> {
-        let places = self.workspace.places()?;
+        let places = self.workspace.own_places()?;
         let path = places.workspace.join(FILE);
         let Starter { toml, summary, .. } = Starter::new(&places, self.strict)?;
         File::create_new(&path)

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
-use pinfold_policy::{Document, Finding, Policy, Rule, Verdict, printable};
+use pinfold_policy::{Document, FILE, Finding, Policy, Rule, Verdict, printable};
 
-use super::policy::{FILE, Workspace, check};
+use super::policy::{Workspace, check};
 use crate::failure::Failure;
 use crate::output;
 
@@ -33,7 +33,10 @@ pub struct Trust {
 
 impl Trust {
     pub fn run(self) -> Result<u8, Failure> {
-        let places = self.workspace.places()?;
+        let places = self.workspace.own_places()?;
+        if !places.subfolder.as_os_str().is_empty() {
+            output::print(&format!("In {}:", output::path(&places.workspace)))?;
+        }
         if self.revoke {
             let state = if pinfold_policy::Trust::revoke(&places)? {
                 "is no longer"
@@ -60,7 +63,7 @@ impl Trust {
         }
         trust.pin()?;
         output::print(&format!(
-            "{FILE} is trusted until it changes. To take that back, run `pinfold trust --revoke`."
+            "{FILE} is trusted as it is now. To take that back, run `pinfold trust --revoke`."
         ))?;
         Ok(0)
     }

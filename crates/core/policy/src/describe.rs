@@ -77,7 +77,12 @@ impl Policy {
     /// nobody to ask.
     pub fn refusal(&self, call: &Call, decision: &Decision) -> String {
         let why = printable(self.why_refused(call, decision).as_bytes());
-        format!("refused {}: {why}", self.describe(call))
+        let caveat = self.0.caveat.as_ref().map(|it| format!(". Note that {it}"));
+        format!(
+            "refused {}: {why}{}",
+            self.describe(call),
+            caveat.unwrap_or_default()
+        )
     }
 
     fn why_refused(&self, call: &Call, decision: &Decision) -> String {

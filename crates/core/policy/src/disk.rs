@@ -72,14 +72,14 @@ pub(crate) fn is_non_folder(path: &Path) -> bool {
 }
 
 /// Writes a private file in one step, making its folder first.
-pub(crate) fn write(folder: &Path, name: &str, contents: &str) -> io::Result<()> {
+pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
-        .create(folder)?;
-    let draft = folder.join(format!("{name}.{}", std::process::id()));
+        .create(path.with_file_name(""))?;
+    let draft = path.with_extension(std::process::id().to_string());
     fs::write(&draft, contents)?;
-    fs::rename(draft, folder.join(name))
+    fs::rename(draft, path)
 }
 
 /// Removes a file. False if there was none.

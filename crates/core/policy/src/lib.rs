@@ -50,4 +50,4 @@ pub use rule::Rule;
 pub use select::Selection;
 pub use settings::{Env, Limits, Native, Program, Undo};
 pub use text::printable;
-pub use trust::Trust;
+pub use trust::{FILE, Trust};

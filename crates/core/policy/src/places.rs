@@ -18,6 +18,9 @@ pub struct Places {
     /// The workspace, with no link in its path.
     #[serde(with = "path_bytes")]
     pub workspace: PathBuf,
+    /// Where work starts, relative to the workspace. It is empty for the workspace itself.
+    #[serde(with = "path_bytes")]
+    pub subfolder: PathBuf,
     /// The user's real home, for `~/`.
     #[serde(with = "path_bytes::optional")]
     pub home: Option<PathBuf>,
@@ -71,12 +74,18 @@ impl Places {
         Ok(Places {
             ignore_case: cfg!(target_os = "macos") || ignores_case(&workspace),
             workspace,
+            subfolder: PathBuf::new(),
             home: None,
             config: None,
             cache: None,
             state: None,
             system_ceiling: None,
         })
+    }
+
+    /// The folder that work starts in.
+    pub fn directory(&self) -> PathBuf {
+        self.workspace.iter().chain(&self.subfolder).collect()
     }
 
     /// `text` with a leading `~` replaced by the home folder.

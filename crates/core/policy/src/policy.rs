@@ -33,6 +33,8 @@ pub(crate) struct Contents {
     /// How many agents stand above this one.
     pub(crate) depth: u32,
     pub(crate) notes: Vec<String>,
+    /// What each refusal adds: that the files no longer hold this policy.
+    pub(crate) caveat: Option<String>,
     #[serde(with = "path_bytes::many")]
     in_use: Vec<PathBuf>,
     /// What cannot even be read.
@@ -125,6 +127,7 @@ impl Policy {
             agents: Arc::new(agents),
             depth: 0,
             notes,
+            caveat: None,
             in_use,
             hidden: Lock::against_reading(places),
             locks: OnceLock::new(),
@@ -190,6 +193,11 @@ impl Policy {
     /// What the user should be told on stderr, such as that `pinfold.toml` is not trusted.
     pub fn notes(&self) -> &[String] {
         &self.0.notes
+    }
+
+    /// The files that it was read from, and the others in use.
+    pub fn files_in_use(&self) -> &[PathBuf] {
+        &self.0.in_use
     }
 
     /// The places that it was read for.

@@ -1,4 +1,4 @@
-//! Which policy applies.
+//! Which policy applies. No deny that the user chose is left out: what cannot be read stops the run.
 
 use std::path::PathBuf;
 
@@ -22,20 +22,16 @@ impl Policy {
     /// The policy in force: `--policy`, else the workspace's trusted `pinfold.toml`, else the
     /// user's `policy.toml`, else `builtin:read-only`; with the flags' rules, under both ceilings.
     pub fn select(places: &Places, selection: &Selection) -> Result<Policy, Error> {
-        let mut more = Vec::new();
-        let mut notes = Vec::new();
-        let documents = match &selection.policy {
-            Some(name) => Document::open_for_use(name, places)?.with_extended(places)?,
-            None => match trust::workspace_policy(places) {
-                trust::Found::Trusted(documents) => documents,
-                trust::Found::Nothing => user_policy(places)?,
-                trust::Found::Untrusted { denies, note } => {
-                    more = denies;
-                    notes.push(note);
-                    user_policy(places)?
-                }
-            },
+        let found = match &selection.policy {
+            Some(_) => trust::Found::default(),
+            None => trust::find(places)?,
         };
+        let documents = match (&selection.policy, found.trusted) {
+            (Some(name), _) => Document::open_for_use(name, places)?.with_extended(places)?,
+            (None, Some(documents)) => documents,
+            (None, None) => user_policy(places)?,
+        };
+        let mut more = found.denies;
         let flags = [
             ("--allow", Verdict::Allow, &selection.allow),
             ("--deny", Verdict::Deny, &selection.deny),
@@ -55,11 +51,13 @@ impl Policy {
             })?;
         }
         let policy = policy.under_system_ceiling()?;
-        Ok(if notes.is_empty() {
-            policy
-        } else {
-            policy.changed(|contents| contents.notes.extend(notes))
-        })
+        if found.notes.is_empty() {
+            return Ok(policy);
+        }
+        Ok(policy.changed(|contents| {
+            contents.notes.extend(found.notes);
+            contents.caveat = found.caveat;
+        }))
     }
 
     /// This policy, capped by the system's ceiling if there is one.

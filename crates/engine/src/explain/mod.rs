@@ -128,7 +128,11 @@ impl Rehearsal {
         let path = |tidy: &PathBuf| match written.strip_prefix("$TMPDIR/") {
             Some(rest) => self.context().scratch().tmp().join(rest),
             None if written.contains("..") && !written.contains(['\\', '~']) => {
-                policy.workspace().join(written)
+                policy.places().directory().join(written)
+            }
+            None if !written.starts_with(['/', '~']) => {
+                let relative = tidy.strip_prefix(policy.workspace()).unwrap_or(tidy);
+                policy.places().directory().join(relative).iter().collect()
             }
             None => tidy.clone(),
         };

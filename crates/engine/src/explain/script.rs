@@ -23,7 +23,7 @@ pub(super) fn steps(
     };
     let state = &mut State {
         env: rehearsal.environment(),
-        cwd: rehearsal.policy().workspace().to_owned(),
+        cwd: rehearsal.policy().places().directory(),
         has_moved: false,
     };
     match (pinfold_syntax::parse(script.as_bytes()), whole) {

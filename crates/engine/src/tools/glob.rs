@@ -47,12 +47,13 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
     Ok(findings.render(call, &skipped, u64::MAX, &nothing))
 }
 
-/// Every match from the workspace, sorted and uncut.
+/// Every match from the folder that work starts in, sorted and uncut.
 pub(crate) fn all_matches(call: &RunningCall, pattern: &str) -> Result<Vec<String>, Failure> {
-    let (workspace, found) = (call.cx.policy().workspace(), Mutex::new(Vec::new()));
-    let skipped = search(call, workspace, pattern, &|path| {
+    let start = call.cx.policy().places().directory();
+    let found = Mutex::new(Vec::new());
+    let skipped = search(call, &start, pattern, &|path| {
         lock(&found).push(
-            path.strip_prefix(workspace)
+            path.strip_prefix(&start)
                 .unwrap_or(path)
                 .to_string_lossy()
                 .into_owned(),

@@ -10,13 +10,10 @@ mod test;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use pinfold_policy::{Decision, Places, Reason, SCHEMA, printable};
+use pinfold_policy::{Decision, FILE, Places, Reason, SCHEMA, printable};
 
 use crate::failure::Failure;
 use crate::output;
-
-/// The workspace's own policy.
-pub const FILE: &str = "pinfold.toml";
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -61,25 +58,39 @@ impl Command {
 
 #[derive(Args)]
 pub struct Workspace {
-    /// The folder that the rules are for [default: the current directory]
+    /// The folder that the rules are for [default: that of the nearest pinfold.toml, else the current directory]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
 }
 
 impl Workspace {
+    /// For files that were named.
     pub fn places(&self) -> Result<Places, Failure> {
         Ok(Places::from_environment(
             self.workspace.as_deref().unwrap_or(".".as_ref()),
         )?)
     }
 
-    /// The policies that were named, or else the workspace's own.
-    fn policies(&self, named: &[String]) -> Vec<String> {
-        match (named, &self.workspace) {
-            ([], None) => vec![FILE.to_owned()],
-            ([], Some(folder)) => vec![folder.join(FILE).to_string_lossy().into_owned()],
-            _ => named.to_vec(),
+    /// For the workspace's own policy, which may be in a folder above.
+    pub fn own_places(&self) -> Result<Places, Failure> {
+        match &self.workspace {
+            Some(_) => self.places(),
+            None => Ok(Places::of_nearest_policy(".".as_ref())?),
         }
+    }
+
+    /// The policies that were named, or else the workspace's own, with the places that they are for.
+    fn policies(&self, named: &[String]) -> Result<(Vec<String>, Places), Failure> {
+        if !named.is_empty() {
+            return Ok((named.to_vec(), self.places()?));
+        }
+        let mut places = self.own_places()?;
+        let way_up = std::mem::take(&mut places.subfolder)
+            .iter()
+            .map(|_| "..")
+            .collect();
+        let file = self.workspace.clone().unwrap_or(way_up).join(FILE);
+        Ok((vec![file.to_string_lossy().into_owned()], places))
     }
 }
 

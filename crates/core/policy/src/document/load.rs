@@ -74,13 +74,23 @@ impl Document {
         };
         let bytes = disk::read(path, chooser, MAX_FILE_BYTES).map_err(unreadable)?;
         let path = std::path::absolute(path).map_err(unreadable)?;
-        if import::is_settings(&path) {
-            return import::document(name, decode(name, &bytes)?, path, places);
+        Document::from_bytes(name, &path, &bytes, places)
+    }
+
+    /// Reads what the file at the absolute `path` holds, or once held.
+    pub fn from_bytes(
+        name: &str,
+        path: &Path,
+        bytes: &[u8],
+        places: &Places,
+    ) -> Result<Document, Error> {
+        let text = decode(name, bytes)?;
+        if import::is_settings(path) {
+            return import::document(name, text, path.to_owned(), places);
         }
-        let document = Document::from_text(name, decode(name, &bytes)?.into(), &path, places)?;
         Ok(Document {
-            path: Some(path),
-            ..document
+            path: Some(path.to_owned()),
+            ..Document::from_text(name, text.into(), path, places)?
         })
     }
 

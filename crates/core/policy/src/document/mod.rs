@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use load::{MAX_FILE_BYTES, decode};
 pub use schema::SCHEMA;
-pub(crate) use sections::deny_rules_alone;
+pub(crate) use sections::Restrictions;
 
 use crate::rule::path::PathPattern;
 use crate::settings::StatedLimits;

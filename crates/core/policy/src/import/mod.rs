@@ -89,6 +89,9 @@ struct Conversion<'a> {
     rules: Vec<Rule>,
     agents: Vec<agent::Imported>,
     remarks: Vec<Remark>,
+    /// The first restriction that is lost since it cannot be read, and the first since no rule here can say it.
+    mistyped: Option<Error>,
+    inexpressible: Option<Error>,
 }
 
 impl Import {
@@ -123,6 +126,8 @@ impl<'a> Conversion<'a> {
             rules: Vec::new(),
             agents: Vec::new(),
             remarks: Vec::new(),
+            mistyped: None,
+            inexpressible: None,
         };
         let is_agent = |input: &&Input| {
             has_extension(&input.path, &["md", "markdown"])
@@ -142,7 +147,7 @@ impl<'a> Conversion<'a> {
             conversion.agent(input)?;
         }
         conversion.confine_exemptions();
-        Ok(conversion)
+        conversion.mistyped.take().map_or(Ok(conversion), Err)
     }
 
     fn remark(
@@ -201,7 +206,7 @@ pub(crate) fn is_settings(path: &Path) -> bool {
     has_extension(path, &["json", "jsonc"])
 }
 
-/// A settings file as a policy, whose rules point at its own lines.
+/// A settings file as a policy, whose rules point at its own lines. A restriction that would be lost is an error.
 pub(crate) fn document(
     name: &str,
     text: String,
@@ -214,8 +219,12 @@ pub(crate) fn document(
         text,
     }];
     let Conversion {
-        mut rules, remarks, ..
+        mut rules,
+        remarks,
+        inexpressible,
+        ..
     } = Conversion::of(&inputs, places)?;
+    inexpressible.map_or(Ok(()), Err)?;
     let [Input { path, text, .. }] = inputs;
     for free in write::FREE_READS {
         rules.push(Rule::parse(
@@ -225,7 +234,7 @@ pub(crate) fn document(
             places,
         )?);
     }
-    // Every run prints these, so only a lost restriction gets a line of its own.
+    // Every run prints these, so only a changed restriction gets a line of its own.
     let (mut notes, mut allows) = (Vec::new(), Vec::new());
     for remark in remarks {
         match remark.list {

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::Conversion;
 use crate::rule::glob::Name;
 use crate::rule::words::is_assignment;
-use crate::{Origin, Rule, Tool, Verdict};
+use crate::text::{closest, shortened};
+use crate::{Error, Origin, Rule, Tool, Verdict};
 
 /// Inputs that `Tool(input:value)` can test in Claude Code.
 const INPUTS: [&str; 11] = [
@@ -21,6 +22,9 @@ const INPUTS: [&str; 11] = [
     "isolation",
     "subagent_type",
 ];
+
+/// Claude Code's tools that Pinfold lacks, and whose names look like misspellings of its own.
+const LOOKALIKES: [&str; 2] = ["WebSearch", "TodoRead"];
 
 /// The rules' texts, and how they differ from the original. An error says why there is none.
 type Rewritten = Result<(Vec<String>, Vec<&'static str>), String>;
@@ -44,11 +48,38 @@ impl Conversion<'_> {
                 Ok((rules, changes.join("; ")))
             });
         let (rules, why) = converted.unwrap_or_else(|why| (Vec::new(), why));
+        if rules.is_empty() && verdict != Verdict::Allow {
+            self.lose(text.trim(), verdict, origin, &why);
+        }
         if !why.is_empty() {
             let became = rules.iter().map(|rule| rule.text().to_owned()).collect();
             self.remark(origin, text, Some(verdict), became, &why);
         }
         rules
+    }
+
+    /// Notes a deny or ask rule that has no equal here, unless Pinfold could not have broken it anyway.
+    fn lose(&mut self, text: &str, verdict: Verdict, origin: &Origin, why: &str) {
+        let (name, scope) = text.split_once('(').unwrap_or((text, ")"));
+        let (name, names) = (name.trim(), Tool::ALL.map(Tool::name));
+        let is_own = Tool::from_name(name).is_some() || name.ends_with("Edit");
+        let is_foreign = !is_own
+            && name
+                .bytes()
+                .all(|it| it.is_ascii_alphanumeric() || it == b'*')
+            && (LOOKALIKES.contains(&name) || closest(name, names).is_none());
+        if is_foreign || name.starts_with("mcp__") || scope.starts_with('!') {
+            return;
+        }
+        let message = format!(
+            "cannot enforce the {verdict} rule `{}`: {why}",
+            shortened(text)
+        );
+        let error = Error::at(origin, self.secrets.hidden(&message, "<secret>"));
+        match is_own && scope.ends_with(')') {
+            true => self.inexpressible.get_or_insert(error),
+            false => self.mistyped.get_or_insert(error),
+        };
     }
 
     fn rewrite(&self, text: &str, verdict: Verdict) -> Rewritten {
@@ -173,7 +204,7 @@ fn tool_for<'a>(
         }
         (_, Some(tool), _) => return Ok((tool, scope)),
         (_, None, _) => {
-            let meant = crate::text::closest(name, Tool::ALL.map(Tool::name));
+            let meant = closest(name, Tool::ALL.map(Tool::name));
             let advice = meant
                 .map(|it| format!("; did you mean `{it}`?"))
                 .unwrap_or_default();

@@ -11,6 +11,19 @@ use crate::secrets::Secrets;
 use crate::text::{closest, lookalike, shortened};
 use crate::{Error, Origin, Verdict};
 
+/// Keys of `sandbox`, at any depth, that hold restrictions.
+const SANDBOX_DENIES: [&str; 7] = [
+    "filesystem",
+    "network",
+    "credentials",
+    "files",
+    "denyRead",
+    "denyWrite",
+    "deniedDomains",
+];
+/// How a list of denies is often misnamed.
+const DENY_WORDS: [&str; 4] = ["den", "disallow", "block", "forbid"];
+
 const LISTS: [&str; 3] = ["allow", "ask", "deny"];
 
 /// What `acceptEdits` lets through.
@@ -86,6 +99,10 @@ impl Input {
     fn check_spelling(&self, entry: &ObjectProp, known: &[&str]) -> Result<(), Error> {
         let key = entry.name.as_str();
         match closest(key, known.iter().copied()) {
+            Some(meant) if meant == key => Err(Error::at(
+                &self.at(&entry.name),
+                format!("`{key}` is in the wrong place"),
+            )),
             Some(meant) => Err(Error::at(
                 &self.at(&entry.name),
                 format!("unknown key `{key}`; did you mean `{meant}`?"),
@@ -153,6 +170,12 @@ impl Conversion<'_> {
                 "hooks" | "statusLine" | "apiKeyHelper" | "mcpServers" => {
                     self.drop_setting(&origin, key, NO_HOOKS)
                 }
+                "disallowedTools" => {
+                    return Err(Error::at(
+                        &origin,
+                        format!("`{key}` belongs inside `permissions`, as `deny`"),
+                    ));
+                }
                 _ if LISTS.contains(&key) => {
                     return Err(Error::at(
                         &origin,
@@ -160,7 +183,7 @@ impl Conversion<'_> {
                     ));
                 }
                 _ => {
-                    input.check_spelling(entry, &["permissions"])?;
+                    input.check_spelling(entry, &["permissions", "sandbox"])?;
                     self.drop_setting(&origin, key, NO_MEANING);
                 }
             }
@@ -212,6 +235,16 @@ impl Conversion<'_> {
                         "what no rule matches is refused; to be asked, set `default = \"ask\"`";
                     self.drop_setting(&origin, key, why);
                 }
+                _ if DENY_WORDS
+                    .iter()
+                    .any(|it| key.to_lowercase().starts_with(it)) =>
+                {
+                    let key = shortened(key);
+                    return Err(Error::at(
+                        &origin,
+                        format!("unknown key `{key}`; did you mean `deny`?"),
+                    ));
+                }
                 _ => {
                     input.check_spelling(entry, &LISTS)?;
                     self.drop_setting(&origin, key, NO_MEANING);
@@ -246,20 +279,17 @@ impl Conversion<'_> {
                 "network.allowedDomains" => self.list(input, entry, Allow, domain)?,
                 "network.deniedDomains" => self.list(input, entry, Deny, domain)?,
                 "credentials.files" => {
-                    for file in entry
-                        .value
-                        .as_array()
-                        .iter()
-                        .flat_map(|list| &list.elements)
-                    {
-                        match file.as_object().and_then(|file| file.get_string("path")) {
-                            Some(path) => {
-                                self.add(&path_rule("Read", &path.value), Deny, &input.at(path))
-                            }
-                            None => {
-                                self.drop_setting(&input.at(file), &key, "an entry has no `path`")
-                            }
-                        }
+                    let malformed = |at| {
+                        Error::at(
+                            &at,
+                            format!("`{key}` takes a list of objects that each have a `path`"),
+                        )
+                    };
+                    let list = entry.value.as_array().ok_or_else(|| malformed(origin))?;
+                    for file in &list.elements {
+                        let path = file.as_object().and_then(|file| file.get_string("path"));
+                        let path = path.ok_or_else(|| malformed(input.at(file)))?;
+                        self.add(&path_rule("Read", &path.value), Deny, &input.at(path));
                     }
                 }
                 "network.allowLocalBinding" => {
@@ -270,6 +300,7 @@ impl Conversion<'_> {
                     );
                 }
                 _ => {
+                    input.check_spelling(entry, &SANDBOX_DENIES)?;
                     self.drop_setting(&origin, &key, "every command is confined, and needs a rule")
                 }
             }

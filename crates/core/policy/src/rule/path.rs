@@ -74,6 +74,21 @@ impl PathPattern {
         })
     }
 
+    /// What it matches where `folder` is the workspace, as patterns for any other workspace.
+    pub(crate) fn below(&self, folder: &Path) -> Vec<PathPattern> {
+        let rooted = PathPattern {
+            anchor: Anchor::Root,
+            segments: literal_segments(folder)
+                .chain(self.segments.clone())
+                .collect(),
+        };
+        match self.anchor {
+            Anchor::Workspace => vec![rooted],
+            Anchor::Anywhere => vec![self.clone(), rooted],
+            Anchor::Root => vec![self.clone()],
+        }
+    }
+
     pub(crate) fn folded(&self) -> PathPattern {
         let fold = |segment: &Segment| match segment {
             Segment::Name(name) => Segment::Name(name.folded()),

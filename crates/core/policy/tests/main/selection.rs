@@ -39,7 +39,8 @@ fn a_pin_covers_the_contents_and_all_that_they_extend() {
     trust.pin().unwrap();
     expect(&site.select(None), Allow, &["Edit(a)"]);
     site.write("conf/base.toml", format!("{GENEROUS}unprotect = ['.git']"));
-    expect(&site.select(None), Deny, &["Edit(a)"]);
+    expect(&site.select(None), Allow, &["Edit(a)"]);
+    expect(&site.select(None), Deny, &["Edit(.git/config)"]);
     assert!(site.select(None).notes()[0].contains("has changed"));
 
     // The same contents in another workspace are not trusted.
@@ -70,9 +71,15 @@ fn an_untrusted_file_adds_its_denies_and_nothing_else() {
     expect(
         &policy,
         Deny,
-        &["Read(b.txt)", "Read(.env)", "Edit(a)", "Bash(rm a)"],
+        &[
+            "Read(b.txt)",
+            "Read(c.txt)",
+            "Read(.env)",
+            "Edit(a)",
+            "Bash(rm a)",
+        ],
     );
-    expect(&policy, Allow, &["Read(a.txt)", "Read(c.txt)"]);
+    expect(&policy, Allow, &["Read(a.txt)"]);
     assert_eq!(policy.limits().timeout, Duration::from_secs(120));
     assert_eq!(
         decide(&policy, "Read(b.txt)").layer(),
@@ -116,6 +123,11 @@ fn a_hostile_file_cannot_stop_the_run_or_leak_another() {
     check("pinfold.toml:1");
     site.write("pinfold.toml", b"\xff\x00");
     check("UTF-8");
+    site.write(".env", "SECRET");
+    site.write("pinfold.toml", "extends = ['.env']");
+    check(".env:1");
+    site.write("pinfold.toml", "extends = ['../secret']");
+    check("outside");
     let wide = format!("Read({})", "{x,y}".repeat(8));
     site.write("pinfold.toml", permissions(&[], &[], &[wide.as_str(); 500]));
     check("more than 1000 patterns");

@@ -47,8 +47,8 @@ enum Format {
 
 impl Check {
     pub fn run(self) -> Result<u8, Failure> {
-        let places = self.workspace.places()?;
-        let (files, facts) = (self.workspace.policies(&self.files), facts(&places));
+        let (files, places) = self.workspace.policies(&self.files)?;
+        let facts = facts(&places);
         let check = |name: &String| Finding::all(Document::open(name, &places), &places, &facts);
         let findings: Vec<Finding> = files.iter().flat_map(check).collect();
         let errors = findings

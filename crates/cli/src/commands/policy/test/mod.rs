@@ -62,9 +62,10 @@ struct Outcome {
 
 impl Test {
     pub fn run(self) -> Result<u8, Failure> {
-        let (places, interrupt) = (self.workspace.places()?, Interrupt::watch()?);
+        let (files, places) = self.workspace.policies(&self.files)?;
+        let interrupt = Interrupt::watch()?;
         let mut suites = Vec::new();
-        for name in self.workspace.policies(&self.files) {
+        for name in files {
             suites.push(run_suite(&name, &places, &interrupt)?);
         }
         if let Some(status) = interrupt.status() {

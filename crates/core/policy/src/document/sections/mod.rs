@@ -3,14 +3,15 @@
 mod entries;
 pub(super) mod keys;
 mod permissions;
+mod restrictions;
 mod settings;
 
 use std::path::{Component, Path, PathBuf};
 
 use entries::{agent, program, test};
 use keys::{LIMITS, TOP};
-pub(crate) use permissions::deny_rules_alone;
 use permissions::permissions;
+pub(crate) use restrictions::Restrictions;
 use settings::{env, limit, native, undo};
 
 use super::Document;

@@ -15,7 +15,7 @@ use super::call::{Call, OpenQuestion};
 
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 
-/// A client need never come back, so the oldest call gives way before they fill the server's places.
+/// A client need never come back, so the oldest call gives way before they fill the server's slots.
 const MAX_PARKED: usize = super::server::MAX_RUNNING / 2;
 
 #[derive(Clone, Default)]

@@ -17,6 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::Runs;
 use super::call::{Call, Step};
 use super::elicit;
 use super::parked::Parked;
@@ -32,33 +33,32 @@ const QUESTION: &str = "permission";
 type Context = RequestContext<RoleServer>;
 
 pub struct Server {
-    engine: Engine,
-    places: Arc<Semaphore>,
+    runs: Arc<Runs>,
+    slots: Arc<Semaphore>,
     parked: Parked,
 }
 
 impl Server {
-    pub fn new(engine: Engine) -> Server {
+    pub fn new(runs: Arc<Runs>) -> Server {
         Server {
-            engine,
-            places: Arc::new(Semaphore::new(MAX_RUNNING)),
+            runs,
+            slots: Arc::new(Semaphore::new(MAX_RUNNING)),
             parked: Parked::default(),
         }
     }
 
     /// A new call, or the one that this request brings an answer for.
-    fn call_for(&self, request: CallToolRequestParams) -> Result<Call, ErrorData> {
+    fn call_for(&self, engine: Engine, request: CallToolRequestParams) -> Result<Call, ErrorData> {
         let tool = request.name.into_owned();
         if pinfold_policy::Tool::from_name(&tool).is_none() {
-            let names: Vec<_> = self.engine.tools().into_iter().map(|it| it.name).collect();
+            let names: Vec<_> = engine.tools().into_iter().map(|it| it.name).collect();
             let (tool, names) = (printable(tool.as_bytes()), names.join(", "));
             let message = format!("there is no tool `{tool}` here; the tools are: {names}");
             return Err(ErrorData::invalid_params(message, None));
         }
         let input = Value::Object(request.arguments.unwrap_or_default());
         let Some(ticket) = request.request_state else {
-            let (engine, places) = (self.engine.clone(), self.places.clone());
-            return Ok(Call::new(engine, places, tool, input));
+            return Ok(Call::new(engine, self.slots.clone(), tool, input));
         };
         let (call, question) = self.parked.redeem(&ticket, &tool, &input).ok_or_else(|| {
             let message = "`requestState` is used up, has expired or is another call's; make the call anew without it";
@@ -103,8 +103,15 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let workspace = self.engine.policy().workspace().display();
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let engine = self.runs.latest();
+        let workspace = engine.policy().workspace().display();
+        let tools = ServerCapabilities::builder().enable_tools();
+        let tools = if self.runs.reloads() {
+            tools.enable_tool_list_changed()
+        } else {
+            tools
+        };
+        ServerConfig::new(tools.build())
             .with_server_info(Implementation::new("pinfold", env!("CARGO_PKG_VERSION")))
             .with_instructions(format!(
                 "Use these tools for all work on the files in {workspace}. They run under a policy. \
@@ -117,7 +124,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.engine.tools().into_iter().map(describe);
+        let engine = self.runs.current().unwrap_or_else(|_| self.runs.latest());
+        let tools = engine.tools().into_iter().map(describe);
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -126,7 +134,14 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = self.call_for(request)?;
+        let call = match self.runs.current() {
+            Ok(engine) => self.call_for(engine, request)?,
+            Err(why) => {
+                let text =
+                    format!("pinfold: no tool works until the user corrects the policy: {why}");
+                return Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into());
+            }
+        };
         tokio::select! {
             biased;
             response = self.attend(call, &context) => response,

@@ -1,21 +1,16 @@
-//! For `pinfold hook`: decisions on calls that another program will carry out.
-
-mod scan;
-mod session;
+//! Decides on what a tool is about to do, and logs it.
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use pinfold_engine::custom::{Failure, RunningCall};
+use pinfold_engine::{Answer, Control, Engine, Question};
 use pinfold_policy::{Access, Call, Tool, Verdict};
-use reqwest::Url;
+use url::Url;
 
-pub use session::Session;
-
-use crate::call::{Failure, OpenCall, RunningCall};
-use crate::engine::lock;
-use crate::{Answer, Control, Engine, Question, tools};
+use super::scan;
 
 /// A host lets a call through when its hook takes too long, so this must run out first.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -62,24 +57,13 @@ pub fn rule(engine: &Engine, intent: &Intent) -> Ruling {
         first.get_or_init(|| question.clone());
         Answer::Once
     });
-    let name = intent.tool().map_or("unknown", Tool::name);
-    let call = OpenCall::new(engine, &control, None).begin(name, Some(TIMEOUT));
-    let outcome = check(&call, intent).map(|()| String::new());
-    match (call.end(outcome), asked.get()) {
+    let work = |call: &RunningCall| check(call, intent).map(|()| String::new());
+    let result = engine.call_custom(intent.tool(), TIMEOUT, &control, work);
+    match (result, asked.get()) {
         (result, _) if result.is_error => Ruling::Deny(result.content),
         (_, Some(question)) => Ruling::Ask(question.clone()),
         (_, None) => Ruling::Allow,
     }
-}
-
-/// The folder that the agent's next script starts in.
-pub fn directory(engine: &Engine) -> PathBuf {
-    lock(&engine.0.cwd).clone()
-}
-
-/// Changes that folder. A script that may not be there starts in the workspace, and says so.
-pub fn set_directory(engine: &Engine, folder: PathBuf) {
-    *lock(&engine.0.cwd) = folder;
 }
 
 impl Intent {
@@ -99,12 +83,9 @@ impl Intent {
 }
 
 fn check(call: &RunningCall, intent: &Intent) -> Result<(), Failure> {
-    if let Some(tool) = intent.tool() {
-        tools::require_offered(call, tool)?;
-    }
     let file = |path: &Path, access| {
         each_reading(path, |path| {
-            let found = call.cx.safe_path(path, true, access);
+            let found = call.context().safe_path(path, true, access);
             found.map_err(|error| call.file_failure("check", path, &error))?;
             Ok(())
         })
@@ -118,8 +99,8 @@ fn check(call: &RunningCall, intent: &Intent) -> Result<(), Failure> {
         Intent::Grep(path) => each_reading(path, |path| scan::require(call, path, Access::Read)),
         Intent::Fetch(url) => fetch(call, url),
         Intent::Agent(name) => {
-            let decision = call.cx.policy().decide_agent(name);
-            let allowed = call.cx.settle(Call::Agent(name.clone()), decision);
+            let decision = call.context().policy().decide_agent(name);
+            let allowed = call.context().settle(Call::Agent(name.clone()), decision);
             allowed.then_some(()).ok_or(Failure::Reported)
         }
         Intent::Unknown(name) => Err(Failure::Message(format!(
@@ -150,7 +131,7 @@ fn fetch(call: &RunningCall, given: &str) -> Result<(), Failure> {
         let message = "pinfold: refused WebFetch: `url` is not a whole http or https address";
         return Err(Failure::Message(message.to_owned()));
     };
-    let cx = &call.cx;
+    let cx = call.context();
     // Claude Code turns http into https.
     for port in [port].into_iter().chain((port == 80).then_some(443)) {
         let found = match cx.policy().decide_host(host, port).verdict {
@@ -160,7 +141,7 @@ fn fetch(call: &RunningCall, given: &str) -> Result<(), Failure> {
         };
         cx.check()?;
         // A name that does not resolve here is no refusal: the host may use a proxy.
-        if found.is_err() && call.observer.has_denials() {
+        if found.is_err() && call.has_denials() {
             return Err(Failure::Reported);
         }
     }

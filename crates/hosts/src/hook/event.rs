@@ -3,16 +3,16 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use pinfold_engine::hook::Intent;
+use pinfold_policy::{Policy, printable};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::failure::Failure;
-use crate::output::one_line;
+use super::Intent;
+use crate::Error;
 
 const MAX_EVENT_MIB: u64 = 64;
 
-pub const GENERAL_PURPOSE: &str = "general-purpose";
+const GENERAL_PURPOSE: &str = "general-purpose";
 
 /// Tools that reach no file, command or address but through other tools' calls.
 const HARMLESS: [&str; 14] = [
@@ -32,45 +32,48 @@ const HARMLESS: [&str; 14] = [
     "ToolSearch",
 ];
 
+/// One tool call that is about to be made.
 #[derive(Deserialize)]
 pub struct Event {
     hook_event_name: String,
-    pub session_id: Option<String>,
+    pub(super) session_id: Option<String>,
+    /// Where the agent is.
     pub cwd: PathBuf,
     tool_name: String,
-    pub tool_input: Map<String, Value>,
-    pub agent_id: Option<String>,
-    pub agent_type: Option<String>,
+    pub(super) tool_input: Map<String, Value>,
+    pub(super) agent_id: Option<String>,
+    agent_type: Option<String>,
 }
 
 impl Event {
-    pub fn read() -> Result<Event, Failure> {
+    /// Reads it from stdin.
+    pub fn read() -> Result<Event, Error> {
         let mut bytes = Vec::new();
         (io::stdin().take((MAX_EVENT_MIB << 20) + 1)).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > MAX_EVENT_MIB << 20 {
-            return Err(Failure::new(format!(
+            return Err(Error::new(format!(
                 "the hook's input is over {MAX_EVENT_MIB} MiB"
             )));
         }
         let event: Event = serde_json::from_slice(&bytes).map_err(|error| {
-            Failure::new(format!(
+            Error::new(format!(
                 "stdin is not a Claude Code PreToolUse event: {error}"
             ))
         })?;
         if event.hook_event_name != "PreToolUse" {
-            return Err(Failure::new(format!(
+            return Err(Error::new(format!(
                 "this hook is for PreToolUse, not `{}`; move it in the settings",
                 event.hook_event_name
             )));
         }
         if !event.cwd.is_absolute() {
-            return Err(Failure::new("the event's `cwd` is not an absolute path"));
+            return Err(Error::new("the event's `cwd` is not an absolute path"));
         }
         Ok(event)
     }
 
     /// `None` for a call that is left to the host's own rules.
-    pub fn intent(&self) -> Result<Option<Intent>, Failure> {
+    pub fn intent(&self) -> Result<Option<Intent>, Error> {
         let file = |field| self.path(self.required(field)?);
         let folder = || self.path(self.optional("path")?.unwrap_or("."));
         Ok(Some(match self.tool_name.as_str() {
@@ -87,51 +90,57 @@ impl Event {
                 Intent::Agent(name.unwrap_or(GENERAL_PURPOSE).to_owned())
             }
             name if HARMLESS.contains(&name) || name.starts_with("mcp__") => return Ok(None),
-            name => Intent::Unknown(one_line(name)),
+            name => Intent::Unknown(printable(name.as_bytes())),
         }))
     }
 
-    pub fn required(&self, field: &str) -> Result<&str, Failure> {
-        let text = self.optional(field)?;
-        text.ok_or_else(|| Failure::new(format!("the {} call has no `{field}`", self.tool_name)))
+    /// The policy's agent of the same name. A subagent that has none gets its parent's rights, less Agent.
+    pub fn subagent(&self, policy: &Policy) -> Option<&str> {
+        let defined = (self.agent_type.as_deref()).filter(|name| policy.agent(name).is_some());
+        defined.or(self.agent_id.as_ref().map(|_| GENERAL_PURPOSE))
     }
 
-    fn optional(&self, field: &str) -> Result<Option<&str>, Failure> {
+    pub(super) fn required(&self, field: &str) -> Result<&str, Error> {
+        let text = self.optional(field)?;
+        text.ok_or_else(|| Error::new(format!("the {} call has no `{field}`", self.tool_name)))
+    }
+
+    fn optional(&self, field: &str) -> Result<Option<&str>, Error> {
         match self.tool_input.get(field) {
             None | Some(Value::Null) => Ok(None),
             Some(Value::String(text)) if !text.contains('\0') => {
                 Ok(Some(text.as_str()).filter(|it| !it.is_empty()))
             }
-            Some(_) => Err(Failure::new(format!(
+            Some(_) => Err(Error::new(format!(
                 "`{field}` must be a string with no NUL in it"
             ))),
         }
     }
 
-    fn path(&self, text: &str) -> Result<PathBuf, Failure> {
+    fn path(&self, text: &str) -> Result<PathBuf, Error> {
         // The host may trim it, and so open another file than the one that was checked.
         if text.trim_matches(|it: char| it.is_whitespace() || it == '\u{feff}') != text {
-            return Err(Failure::new(format!(
+            return Err(Error::new(format!(
                 "the path `{text}` begins or ends with white space; use Bash for such a file"
             )));
         }
         match Path::new(text).strip_prefix("~") {
             Ok(rest) => (std::env::home_dir().map(|home| home.join(rest)))
-                .ok_or_else(|| Failure::new("there is no home folder for `~`")),
+                .ok_or_else(|| Error::new("there is no home folder for `~`")),
             Err(_) => Ok(self.cwd.join(text)),
         }
     }
 }
 
 /// The folder that a pattern names before its first wildcard. No match is outside it.
-fn glob_base(pattern: &str) -> Result<&str, Failure> {
+fn glob_base(pattern: &str) -> Result<&str, Error> {
     let wildcard = pattern.find(['*', '?', '[', '{', '(', '!', '\\']);
     let fixed = pattern.get(..wildcard.unwrap_or(pattern.len()));
     let end = (fixed.and_then(|it| it.rfind('/'))).map_or(0, |slash| slash + 1);
     let (base, rest) = pattern.split_at(end);
     let climbs = rest.split(['/', '{', ',', '}']).any(|name| name == "..");
     if climbs || rest.contains("{/") || rest.contains(",/") || pattern.starts_with("~/") {
-        return Err(Failure::new(
+        return Err(Error::new(
             "the pattern may lead out of its folder; give the folder as `path`",
         ));
     }

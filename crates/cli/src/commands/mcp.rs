@@ -1,17 +1,12 @@
 //! `pinfold mcp`.
 
-mod call;
-mod elicit;
-mod parked;
-mod server;
-mod stdio;
+use std::path::Path;
+use std::sync::Arc;
 
 use clap::Args;
-use pinfold_engine::Engine;
-use rmcp::ServiceExt;
-use rmcp::service::{QuitReason, ServerInitializeError};
+use pinfold_engine::{Engine, Policy};
+use pinfold_hosts::mcp::{Reload, Runs, serve};
 
-use self::server::Server;
 use crate::failure::Failure;
 use crate::flags::SharedFlags;
 use crate::signals::Signals;
@@ -38,32 +33,33 @@ impl Mcp {
             .enable_all()
             .build()?;
         let signals = Signals::watch(&runtime)?;
-        let engine = self.shared.engine(|builder| builder)?;
+        let policy = self.shared.policy.select_quietly()?;
+        let first = self.shared.start(policy.clone(), |builder| builder)?;
+        let reload = self.shared.policy.can_be_selected_again();
+        let reload = reload.then(|| Box::new(self.shared.clone()) as Box<dyn Reload>);
+        let runs = Arc::new(Runs::new(first, policy, reload));
         let served = runtime.block_on(async {
             tokio::select! {
-                served = serve(engine.clone()) => served,
+                served = serve(runs.clone()) => served,
                 () = signals.next() => Ok(()),
             }
         });
         // Where stdin is a terminal or a file, a thread may still be waiting to read it.
         runtime.shutdown_background();
-        let status = served.map_or_else(|failure| failure.report(1), |()| 0);
-        let status = self.shared.finish(engine, status);
+        let status = served.map_or_else(|error| Failure::from(error).report(1), |()| 0);
+        let finish = |status, engine| self.shared.finish(engine, status);
+        let status = runs.all().into_iter().fold(status, finish);
         Ok(signals.status().unwrap_or(status))
     }
 }
 
-/// Serves one client until its input ends.
-async fn serve(engine: Engine) -> Result<(), Failure> {
-    let service = match Server::new(engine).serve(stdio::transport()).await {
-        Ok(service) => service,
-        Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
-        Err(error) => return Err(Failure::new(format!("the MCP handshake failed: {error}"))),
-    };
-    match service.waiting().await {
-        Ok(QuitReason::JoinError(error)) | Err(error) => {
-            Err(Failure::new(format!("the MCP server stopped: {error}")))
-        }
-        Ok(_) => Ok(()),
+impl Reload for SharedFlags {
+    fn select(&self) -> Result<Policy, String> {
+        self.policy.select_quietly().map_err(|it| it.to_string())
+    }
+
+    fn start(&self, policy: Policy, scratch: &Path) -> Result<Engine, String> {
+        let started = SharedFlags::start(self, policy, |builder| builder.session(scratch));
+        started.map_err(|it| it.to_string())
     }
 }

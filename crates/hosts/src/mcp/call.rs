@@ -39,14 +39,14 @@ impl OpenQuestion {
 }
 
 impl Call {
-    /// A call that starts once one of the places is free.
-    pub fn new(engine: Engine, places: Arc<Semaphore>, tool: String, input: Value) -> Call {
+    /// A call that starts once one of the slots is free.
+    pub fn new(engine: Engine, slots: Arc<Semaphore>, tool: String, input: Value) -> Call {
         let (sender, questions) = unbounded_channel();
         let control = Control::new().with_asker(move |it: &Question| forward(&sender, it));
         let request = Arc::new((tool, input));
         let own = Arc::clone(&request);
         let result = Box::pin(async move {
-            let _place = places.acquire().await;
+            let _slot = slots.acquire().await;
             engine.call_with(&own.0, own.1.clone(), &control).await
         });
         Call {

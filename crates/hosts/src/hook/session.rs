@@ -1,4 +1,4 @@
-//! What lasts from one process to the next while a host's agent works: a folder on the scratch shelf.
+//! What lasts from one process to the next while a host's agent works: a scratch folder.
 #![expect(
     clippy::disallowed_methods,
     reason = "these folders are Pinfold's own, and are managed from outside the gate"
@@ -12,7 +12,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use pinfold_gate::Scratch;
+use pinfold_policy::printable;
 use sha2::{Digest, Sha256};
+
+use super::Event;
+use crate::Error;
 
 const PREFIX: &str = "session-";
 
@@ -24,8 +28,28 @@ const KEEP: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 pub struct Session(Scratch);
 
 impl Session {
+    /// The session of the agent that made the call. It also makes the project's folder the current one: a hook starts
+    /// wherever the agent has gone with `cd`, and the workspace and the policy must not follow it there.
+    pub fn enter(event: &Event) -> Result<Session, Error> {
+        let cwd = event.cwd.to_string_lossy();
+        let id = event.session_id.as_deref().unwrap_or(&cwd);
+        let session = Session::open(&[id])?;
+        let project = match std::env::var_os("CLAUDE_PROJECT_DIR").filter(|it| !it.is_empty()) {
+            Some(folder) => PathBuf::from(folder),
+            None => session.first_directory(&event.cwd)?,
+        };
+        std::env::set_current_dir(&project).map_err(|error| {
+            let project = printable(project.as_os_str().as_bytes());
+            Error::new(format!("cannot enter the project {project}: {error}"))
+        })?;
+        match &event.agent_id {
+            Some(agent) => Ok(Session::open(&[id, agent])?),
+            None => Ok(session),
+        }
+    }
+
     /// Opens the folder for these names, which may hold anything. Making a new one clears the old ones away.
-    pub fn open(names: &[&str]) -> io::Result<Session> {
+    fn open(names: &[&str]) -> io::Result<Session> {
         let digest = Sha256::digest(format!("{names:?}"));
         let key: String = (digest.iter().take(16))
             .map(|byte| format!("{byte:02x}"))
@@ -47,7 +71,7 @@ impl Session {
     }
 
     /// The directory that was passed here first.
-    pub fn first_directory(&self, directory: &Path) -> io::Result<PathBuf> {
+    fn first_directory(&self, directory: &Path) -> io::Result<PathBuf> {
         let link = self.folder().join("project");
         match symlink(directory, &link) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
@@ -61,12 +85,12 @@ impl Session {
     }
 }
 
-fn sweep(shelf: &Path) -> io::Result<()> {
+fn sweep(parent: &Path) -> io::Result<()> {
     let is_stale = |folder: &File| {
         let used = folder.metadata().and_then(|it| it.modified());
         used.is_ok_and(|it| it.elapsed().is_ok_and(|age| age > KEEP)) && folder.try_lock().is_ok()
     };
-    for entry in fs::read_dir(shelf)?.flatten() {
+    for entry in fs::read_dir(parent)?.flatten() {
         if entry.file_name().as_bytes().starts_with(PREFIX.as_bytes())
             && let Ok(folder) = File::open(entry.path())
             && is_stale(&folder)

@@ -5,14 +5,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use pinfold_engine::custom::{Failure, RunningCall};
 use pinfold_gate::{Context, Kind};
 use pinfold_policy::{Access, Decision, Reason, Verdict};
 
-use crate::call::{Failure, RunningCall};
-
 /// Fails unless all at and below the path may be read (`Access::Read`), or every folder listed (`Access::List`).
 pub(super) fn require(call: &RunningCall, root: &Path, need: Access) -> Result<(), Failure> {
-    let cx = &call.cx;
+    let cx = call.context();
     let failed = |path: &Path, error| call.file_failure("check", path, &error);
     if !is_folder(cx, root) {
         let found = cx.safe_path(root, true, need);

@@ -1,0 +1,131 @@
+//! Finds each `pinfold.toml` from the current directory up to the repository's root. Only the workspace's own can grant
+//! anything, and every one gives its denies.
+
+use std::path::{Path, PathBuf};
+
+use super::FILE;
+use super::denies::Denies;
+use super::pin::Pin;
+use crate::{Document, Error, Places, Rule, disk, printable};
+
+/// What the `pinfold.toml` files add up to.
+#[derive(Default)]
+pub(crate) struct Found {
+    /// The workspace's own, as it was trusted.
+    pub(crate) trusted: Option<Vec<Document>>,
+    pub(crate) denies: Vec<Rule>,
+    pub(crate) notes: Vec<String>,
+    /// What each refusal must add.
+    pub(crate) caveat: Option<String>,
+}
+
+impl Places {
+    /// The places for work that starts in `directory`. The workspace is the nearest folder at or above it whose
+    /// `pinfold.toml` is trusted, or else `directory` itself.
+    pub fn discover(directory: &Path) -> Result<Places, Error> {
+        let places = Places::from_environment(directory)?;
+        let mut folders = places.policy_folders().into_iter();
+        let trusted = folders.find(|folder| Pin::exists(folder, &places));
+        Ok(trusted.map_or_else(|| places.clone(), |folder| places.widened_to(&folder)))
+    }
+
+    /// The places of the nearest `pinfold.toml` at or above `directory`, trusted or not. It is the one to work on.
+    pub fn of_nearest_policy(directory: &Path) -> Result<Places, Error> {
+        let places = Places::from_environment(directory)?;
+        let has_policy =
+            |it: &PathBuf| !disk::is_absent(&it.join(FILE)) || Pin::exists(it, &places);
+        let nearest = places.policy_folders().into_iter().find(has_policy);
+        Ok(nearest.map_or_else(|| places.clone(), |folder| places.widened_to(&folder)))
+    }
+
+    /// The files that settle which `pinfold.toml` is in force, whether or not they exist.
+    pub fn policy_files(&self) -> Vec<PathBuf> {
+        let folders = self.policy_folders().into_iter();
+        let both = folders.flat_map(|it| [Pin::path(&it, self), Some(it.join(FILE))]);
+        both.flatten().collect()
+    }
+
+    /// The nearest first. Outside a repository, a folder above counts only if it is trusted and does not hold the home.
+    fn policy_folders(&self) -> Vec<PathBuf> {
+        let start = self.directory();
+        let mut folders: Vec<PathBuf> = start.ancestors().map(Path::to_owned).collect();
+        let is_root = |it: &PathBuf| disk::is_visible(&it.join(".git"));
+        match folders.iter().position(is_root) {
+            Some(root) => folders.truncate(root + 1),
+            None => {
+                let home = self.home.as_deref().map(disk::resolved);
+                let holds_home = |it: &Path| home.as_ref().is_some_and(|home| home.starts_with(it));
+                folders.retain(|it| *it == start || (!holds_home(it) && Pin::exists(it, self)));
+            }
+        }
+        folders
+    }
+
+    fn widened_to(&self, folder: &Path) -> Places {
+        let subfolder = self.workspace.strip_prefix(folder);
+        Places {
+            subfolder: subfolder.map(Path::to_owned).unwrap_or_default(),
+            workspace: folder.to_owned(),
+            ..self.clone()
+        }
+    }
+}
+
+/// A file that was never trusted cannot make this fail: a repository must not be able to stop its own review.
+pub(crate) fn find(places: &Places) -> Result<Found, Error> {
+    let mut found = Found::default();
+    for folder in places.policy_folders() {
+        let is_own = folder == places.workspace;
+        let at_folder = Places {
+            workspace: folder,
+            ..places.clone()
+        };
+        let (pin, path) = (Pin::read(&at_folder)?, at_folder.workspace.join(FILE));
+        if pin.is_none() && disk::is_absent(&path) {
+            continue;
+        }
+        let mut denies = Denies::new(&at_folder, &places.workspace, pin.is_some());
+        let name = denies.name_of(FILE);
+        let changed = pin.as_ref().and_then(Pin::changed);
+        if pin.is_none() || changed.is_some() {
+            denies.read_current()?;
+        }
+        let note = match (&pin, is_own) {
+            (None, _) => {
+                let advice = "to use all of it, review it and run `pinfold trust`";
+                let (effect, problem) = (denies.effect(), denies.problem());
+                Some(format!(
+                    "{name} is not trusted, so {effect}; {}",
+                    problem.as_deref().unwrap_or(advice)
+                ))
+            }
+            (Some(pin), false) => {
+                denies.read_pinned(pin)?;
+                let effect = denies.effect();
+                Some(format!("{name} is for another workspace, so {effect}"))
+            }
+            (Some(pin), true) => {
+                found.trusted = Some(pin.load(places)?);
+                let caveat = changed.map(|it| caveat(&it.name, &path, denies.problem()));
+                found.caveat = caveat.map(|it| printable(it.as_bytes()));
+                found.caveat.clone()
+            }
+        };
+        found.notes.extend(note.map(|it| printable(it.as_bytes())));
+        found.denies.extend(denies.into_rules());
+    }
+    Ok(found)
+}
+
+fn caveat(changed: &str, own: &Path, problem: Option<String>) -> String {
+    if disk::is_absent(own) {
+        return format!(
+            "{FILE} is gone, so the version that was trusted stays in force until the user runs `pinfold trust --revoke`"
+        );
+    }
+    let problem = problem.map(|it| format!("; {it}")).unwrap_or_default();
+    format!(
+        "{changed} has changed since it was trusted, so the trusted version stays in force, with the new one's denies, \
+         until the user reviews it and runs `pinfold trust`{problem}"
+    )
+}

@@ -1,0 +1,57 @@
+//! The engine's tools for an MCP client, over stdin and stdout.
+
+mod call;
+mod elicit;
+mod parked;
+mod runs;
+mod server;
+mod stdio;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::service::{QuitReason, ServerInitializeError};
+use rmcp::{Peer, RoleServer, ServiceExt};
+
+pub use self::runs::{Reload, Runs};
+use self::server::Server;
+use crate::Error;
+
+/// How soon a client that makes no call learns that its tools have changed.
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Serves one client until its input ends.
+pub async fn serve(runs: Arc<Runs>) -> Result<(), Error> {
+    let service = match Server::new(runs.clone()).serve(stdio::transport()).await {
+        Ok(service) => service,
+        Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+        Err(error) => return Err(Error::new(format!("the MCP handshake failed: {error}"))),
+    };
+    let client = service.peer().clone();
+    let ended = tokio::select! {
+        ended = service.waiting() => ended,
+        never = announce_tools(&runs, &client) => match never {},
+    };
+    match ended {
+        Ok(QuitReason::JoinError(error)) | Err(error) => {
+            Err(Error::new(format!("the MCP server stopped: {error}")))
+        }
+        Ok(_) => Ok(()),
+    }
+}
+
+async fn announce_tools(runs: &Runs, client: &Peer<RoleServer>) -> Infallible {
+    let mut announced = runs.latest().run_id().to_owned();
+    while runs.reloads() {
+        tokio::time::sleep(WATCH_INTERVAL).await;
+        if let Ok(engine) = runs.current()
+            && engine.run_id() != announced
+        {
+            engine.run_id().clone_into(&mut announced);
+            // A client that does not listen finds out at its next call.
+            let _ = client.notify_tool_list_changed().await;
+        }
+    }
+    std::future::pending().await
+}
