@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pinfold_engine::records::journal::Journal;
 use pinfold_engine::{Builder, Engine, Places, Policy, Selection};
+use pinfold_records::journal::Journal;
 
 use crate::failure::{Failure, REFUSED};
 use crate::terminal::Terminal;

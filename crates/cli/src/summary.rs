@@ -5,9 +5,9 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::Path;
 
-use pinfold_engine::records::audit::{Event, Reader};
-use pinfold_engine::records::journal::Journal;
 use pinfold_engine::{Engine, Places};
+use pinfold_records::audit::{Event, Reader};
+use pinfold_records::journal::Journal;
 
 use crate::commands::changes::Listing;
 use crate::markdown::code_span;

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use pinfold_policy::Policy;
 
 use crate::dispatch::Dispatcher;
-use crate::records::audit::{Log, Place};
-use crate::records::journal::Recorder;
-use crate::records::new_run_id;
 use crate::run::{Run, new_scratch};
 use crate::{Asker, Engine, Error};
+use pinfold_records::audit::{Log, Place};
+use pinfold_records::journal::Recorder;
+use pinfold_records::new_run_id;
 
 /// Takes Pinfold's own messages, one line at a time.
 pub(crate) type NoticeHandler = Box<dyn Fn(&str) + Send + Sync>;

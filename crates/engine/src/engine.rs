@@ -10,10 +10,10 @@ use pinfold_policy::{Call, Policy, Tool, Verdict};
 use serde_json::Value;
 
 use crate::call::{Failure, OpenCall};
-use crate::records::audit::Event;
 use crate::run::{Run, new_scratch};
 use crate::script::base_environment;
 use crate::{Builder, Control, Error, ToolResult, ToolSpec, tools, truncate};
+use pinfold_records::audit::Event;
 
 pub(crate) struct Agent {
     pub(crate) run: Arc<Run>,

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+pub(crate) use pinfold_records::plainly;
+
 /// Why an engine could not be made.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -21,11 +23,4 @@ pub enum Error {
     /// The audit log cannot be written, and nothing runs unlogged.
     #[error("cannot write the audit log: {}", plainly(.0))]
     Audit(io::Error),
-}
-
-/// An error's text without Rust's `(os error 2)`.
-pub(crate) fn plainly(error: &io::Error) -> String {
-    let text = error.to_string();
-    let end = text.rfind(" (os error ").unwrap_or(text.len());
-    text.get(..end).unwrap_or_default().to_owned()
 }

@@ -29,8 +29,6 @@ pub mod explain;
 mod native;
 mod observer;
 mod pool;
-#[doc(hidden)]
-pub mod records;
 mod result;
 mod run;
 mod script;

@@ -12,8 +12,8 @@ use pinfold_policy::{Call, Decision, Policy, Verdict, printable};
 
 use crate::engine::lock;
 use crate::error::plainly;
-use crate::records::audit::Event;
 use crate::{Answer, Asker, Denial, Engine, Question, truncate};
+use pinfold_records::audit::Event;
 
 /// A script can be refused without end, so only this many messages of one call are shown.
 const MAX_MESSAGES: usize = 1000;

@@ -13,8 +13,8 @@ use crate::Asker;
 use crate::builder::NoticeHandler;
 use crate::dispatch::Dispatcher;
 use crate::pool::Pool;
-use crate::records::audit::Log;
-use crate::records::journal::Recorder;
+use pinfold_records::audit::Log;
+use pinfold_records::journal::Recorder;
 
 /// How long closing waits for cancelled calls to write their last records.
 const CLOSING_TIME: Duration = Duration::from_secs(5);

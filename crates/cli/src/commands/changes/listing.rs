@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
-use pinfold_engine::records::journal::{Journal, Shape};
+use pinfold_records::journal::{Journal, Shape};
 
 pub const MAX_COMPARED_MIB: u64 = 512;
 

@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use clap::Args;
-use pinfold_engine::records::journal::{Journal, Shape};
+use pinfold_records::journal::{Journal, Shape};
 
 pub use listing::Listing;
 use listing::MAX_COMPARED_MIB;

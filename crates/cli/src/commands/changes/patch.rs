@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use pinfold_engine::records::journal::{Journal, Shape};
+use pinfold_records::journal::{Journal, Shape};
 use sha1::{Digest, Sha1};
 use similar::{Algorithm, DiffTag};
 

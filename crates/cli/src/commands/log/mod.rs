@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
-use pinfold_engine::records::audit::{self, Event, Reader};
+use pinfold_records::audit::{self, Event, Reader};
 
 use crate::failure::Failure;
 use crate::flags::RunChoice;

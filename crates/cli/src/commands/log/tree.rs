@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use pinfold_engine::records::audit::{Event, Reader};
+use pinfold_records::audit::{Event, Reader};
 
 use crate::output::{counted, one_line, paint};
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use pinfold_engine::records::audit::{Event, Reader};
 use pinfold_policy::{Learner, Places};
+use pinfold_records::audit::{Event, Reader};
 
 use super::Workspace;
 use crate::failure::Failure;

@@ -12,13 +12,14 @@ use super::background::Background;
 use super::body;
 use super::record::{Event, Record, VERSION};
 use super::sink::{Place, Sink};
-use crate::engine::lock;
-use crate::records::{Kind, hex, prune};
+use crate::lock;
+use crate::{Kind, hex, prune};
 
 /// Records that may wait are written once there is this much of them.
 const BUFFER: usize = 64 << 10;
 
-pub(crate) struct Log {
+/// One run's audit log.
+pub struct Log {
     run: String,
     started: Instant,
     is_pruned: bool,
@@ -36,12 +37,8 @@ struct State {
 }
 
 impl Log {
-    pub(crate) fn start(
-        place: Place,
-        is_pruned: bool,
-        run: &str,
-        policy: &Policy,
-    ) -> io::Result<Log> {
+    /// Writes the opening record.
+    pub fn start(place: Place, is_pruned: bool, run: &str, policy: &Policy) -> io::Result<Log> {
         let log = Log {
             run: run.to_owned(),
             started: Instant::now(),
@@ -64,26 +61,28 @@ impl Log {
         Ok(log)
     }
 
-    pub(crate) fn path(&self) -> PathBuf {
+    /// The log's file.
+    pub fn path(&self) -> PathBuf {
         lock(&lock(&self.state).sink).place.path.clone()
     }
 
-    pub(crate) fn elapsed(&self) -> Duration {
+    /// The time since the run began.
+    pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }
 
     /// Writes a record now, after all that wait. If that fails, the record is dropped.
-    pub(crate) fn write(&self, event: Event<'_>) -> io::Result<()> {
+    pub fn write(&self, event: Event<'_>) -> io::Result<()> {
         self.add(event, 0)
     }
 
     /// Adds a record that may wait for the next one that cannot.
-    pub(crate) fn queue(&self, event: Event<'_>) -> io::Result<()> {
+    pub fn queue(&self, event: Event<'_>) -> io::Result<()> {
         self.add(event, BUFFER)
     }
 
     /// Writes the closing record. Every record after it fails.
-    pub(crate) fn close(&self, denials: u64) -> io::Result<()> {
+    pub fn close(&self, denials: u64) -> io::Result<()> {
         let mut state = lock(&self.state);
         if state.is_closed {
             return Ok(());

@@ -12,7 +12,7 @@ mod writer;
 pub use format::Shape;
 pub use reader::{Changed, Journal};
 pub use undo::Undone;
-pub(crate) use writer::Recorder;
+pub use writer::Recorder;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

@@ -10,7 +10,7 @@ use pinfold_policy::Places;
 
 use super::format::{Line, Name, Shape, VERSION};
 use super::{snapshot, workspace_tag};
-use crate::records::{Kind, state_folders};
+use crate::{Kind, state_folders};
 
 const MAX_LINE: u64 = 1 << 20;
 

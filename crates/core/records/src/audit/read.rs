@@ -10,7 +10,7 @@ use pinfold_policy::{Places, printable};
 
 use super::chain::{self, NO_HASH};
 use super::record::{Event, Record, VERSION};
-use crate::records::{Kind, state_folders};
+use crate::{Kind, state_folders};
 
 /// No record comes near this.
 const MAX_LINE: u64 = 16 << 20;

@@ -9,21 +9,23 @@ use std::time::{Duration, Instant};
 use pinfold_policy::Policy;
 
 use super::chain::{self, Hash, NO_HASH};
-use crate::records::{Kind, create_in_state};
+use crate::{Kind, create_in_state};
 
 /// How long another run may hold a log that is shared.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// An open file to log to.
-pub(crate) struct Place {
+pub struct Place {
     file: File,
-    pub(crate) path: PathBuf,
+    /// Where it is.
+    pub path: PathBuf,
     /// The user named it, so other runs may add to it too.
     is_shared: bool,
 }
 
 impl Place {
-    pub(crate) fn open(named: Option<&Path>, policy: &Policy, run: &str) -> io::Result<Place> {
+    /// Opens the named file, or a new one in the state folder.
+    pub fn open(named: Option<&Path>, policy: &Policy, run: &str) -> io::Result<Place> {
         let Some(path) = named else {
             let (file, path) =
                 create_in_state(policy.places(), Kind::Logs, &format!("{run}.jsonl"))?;

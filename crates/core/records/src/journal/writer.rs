@@ -13,9 +13,9 @@ use pinfold_policy::Policy;
 
 use super::format::{Line, Name, Shape, VERSION};
 use super::{snapshot, workspace_tag};
-use crate::engine::lock;
-use crate::error::plainly;
-use crate::records::{self, create_in_state, prune};
+use crate::lock;
+use crate::plainly;
+use crate::{self as records, create_in_state, prune};
 
 /// While a change is under way the journal's time is set this often, so that it tells when a killed run last lived.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -23,7 +23,8 @@ const HEARTBEAT: Duration = Duration::from_millis(100);
 /// How much of what a call wrote is read back when it ends. The rest is known by its time.
 const MAX_HASHED_BYTES: u64 = 256 << 20;
 
-pub(crate) struct Recorder(Arc<Mutex<State>>);
+/// Writes one run's journal.
+pub struct Recorder(Arc<Mutex<State>>);
 
 struct State {
     policy: Policy,
@@ -50,7 +51,8 @@ struct Tracked {
 }
 
 impl Recorder {
-    pub(crate) fn new(policy: &Policy, run: &str) -> Recorder {
+    /// The file is made at the first change.
+    pub fn new(policy: &Policy, run: &str) -> Recorder {
         Recorder(Arc::new(Mutex::new(State {
             policy: policy.clone(),
             run: run.to_owned(),
@@ -68,7 +70,7 @@ impl Recorder {
     }
 
     /// Keeps what a change is about to destroy. If this fails, the change must not be made.
-    pub(crate) fn changing(&self, call: u64, change: &Change, scratch: &Path) -> io::Result<()> {
+    pub fn changing(&self, call: u64, change: &Change, scratch: &Path) -> io::Result<()> {
         let state = &mut *lock(&self.0);
         match change {
             Change::Entry(path) => state.touch(call, path)?,
@@ -84,14 +86,14 @@ impl Recorder {
     }
 
     /// Whether this is a build folder of the workspace's, or inside one.
-    pub(crate) fn skips(&self, folder: &Path) -> bool {
+    pub fn skips(&self, folder: &Path) -> bool {
         let state = lock(&self.0);
         folder.starts_with(state.policy.workspace())
             && state.exclusion(&folder.join("any")).is_some()
     }
 
     /// Notes what a call has left at the paths that it changed.
-    pub(crate) fn end_call(&self, call: u64) -> io::Result<()> {
+    pub fn end_call(&self, call: u64) -> io::Result<()> {
         let state = &mut *lock(&self.0);
         let Some(mut paths) = state.calls.remove(&call) else {
             return Ok(());
@@ -149,7 +151,8 @@ impl Recorder {
             .try_for_each(|(file, _)| file.set_modified(SystemTime::now()))
     }
 
-    pub(crate) fn close(&self) {
+    /// Ends the run.
+    pub fn close(&self) {
         let state = lock(&self.0);
         if let Some((_, path)) = &state.file {
             prune(records::Kind::Journals, path, state.length);

@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
 use super::format::Shape;
 use super::reader::{Changed, Journal};
 use super::snapshot;
-use crate::error::plainly;
+use crate::plainly;
 
 /// What an undo did.
 #[derive(Debug, Default)]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::sink::Sink;
-use crate::engine::lock;
+use crate::lock;
 
 pub(super) struct Background {
     batches: Sender<Vec<u8>>,

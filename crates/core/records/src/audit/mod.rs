@@ -10,5 +10,5 @@ mod writer;
 
 pub use read::{Reader, Verdict, latest_log, verify};
 pub use record::{Event, Record};
-pub(crate) use sink::Place;
-pub(crate) use writer::Log;
+pub use sink::Place;
+pub use writer::Log;
