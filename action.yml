@@ -6,14 +6,16 @@ inputs:
     description: agent, run or policy-diff
     required: true
   policy:
-    description: A file that the pull request cannot change, or builtin:NAME. For policy-diff, the old policy
+    description: A file that the pull request cannot change, or builtin:NAME. For policy-diff without base, the old policy
     default: builtin:ci-review
   prompt:
     description: The task, for agent
   script:
     description: The shell script, for run
+  base:
+    description: For policy-diff, the git revision that has the old policy and the files that it extends
   new-policy:
-    description: The changed policy, for policy-diff
+    description: The changed policy, for policy-diff. With base, the default is pinfold.toml
   workspace:
     description: The folder that tools are confined to
     default: .
@@ -53,6 +55,7 @@ runs:
     - id: pinfold
       shell: bash
       env:
+        INPUT_BASE: ${{ inputs.base }}
         INPUT_BINARY: ${{ inputs.binary }}
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_FAIL_ON_DENIAL: ${{ inputs.fail-on-denial }}

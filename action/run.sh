@@ -44,8 +44,13 @@ run)
     "$pinfold" run "${flags[@]}" -- "$INPUT_SCRIPT" </dev/null | tee "$output" || status=$?
     ;;
 policy-diff)
-    [[ -n ${INPUT_NEW_POLICY:-} ]] || fail "policy-diff needs a new-policy"
-    "$pinfold" policy diff --format markdown "--workspace=$INPUT_WORKSPACE" -- "$INPUT_POLICY" "$INPUT_NEW_POLICY" |
+    if [[ -n ${INPUT_BASE:-} ]]; then
+        sides=("--base=$INPUT_BASE" -- "${INPUT_NEW_POLICY:-$INPUT_WORKSPACE/pinfold.toml}")
+    else
+        [[ -n ${INPUT_NEW_POLICY:-} ]] || fail "policy-diff needs a base or a new-policy"
+        sides=(-- "$INPUT_POLICY" "$INPUT_NEW_POLICY")
+    fi
+    "$pinfold" policy diff --format markdown "--workspace=$INPUT_WORKSPACE" "${sides[@]}" |
         tee "$output" || status=$?
     cat "$output" >>"$GITHUB_STEP_SUMMARY"
     ;;

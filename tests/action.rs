@@ -58,3 +58,15 @@ fn a_wider_policy_fails_the_step() {
     }
     assert!(world.read("../summary").contains("Edit("));
 }
+
+#[test]
+fn a_wider_extended_file_fails_the_step() {
+    let world = World::new();
+    world.write("pinfold.toml", "extends = ['org.toml']");
+    world.write("org.toml", "");
+    world.git_repo();
+    let inputs = [("COMMAND", "policy-diff"), ("BASE", "HEAD")];
+    assert_eq!(step(&world, &inputs).status, 0);
+    world.write("org.toml", "permissions.allow = ['Edit']");
+    assert_eq!(step(&world, &inputs).status, 1);
+}

@@ -254,3 +254,21 @@ fn the_schema_is_json() {
         "array"
     );
 }
+
+#[test]
+fn tests_run_under_a_ceiling() {
+    let world = World::new();
+    world.write(
+        "../ceiling.toml",
+        "[permissions]\nallow = ['Read', 'Bash']\n",
+    );
+    for test in ["call = 'Edit(x)'", "run = 'echo > x'"] {
+        world.policy(
+            EVERYTHING,
+            &[],
+            &format!("[[test]]\n{test}\nexpect = 'deny'"),
+        );
+        assert_eq!(tested(&world, &[]).status, 1);
+        tested(&world, &["--ceiling", "../ceiling.toml"]).ok();
+    }
+}

@@ -99,3 +99,49 @@ fn undecided_and_unreadable_both_fail() {
         ran.err
     );
 }
+
+#[test]
+fn a_base_has_the_old_version_of_every_file() {
+    let mut world = World::new();
+    world.write(
+        "pinfold.toml",
+        "extends = ['conf/a.toml', 'conf/b.toml', '../team.toml']",
+    );
+    world.write("../team.toml", "");
+    world.write("conf/a.toml", "permissions.allow = ['Read']");
+    world.write("real/b.toml", "permissions.deny = ['Read(*.db)']");
+    world.host("ln -s ../real/b.toml conf/b.toml");
+    world.git_repo();
+    let marker = world.root.join("ran");
+    world.host(&format!(
+        "git config core.fsmonitor 'touch {}'",
+        marker.display()
+    ));
+    world.ws.push("conf");
+    let against =
+        |base: &str| world.pinfold(&["policy", "diff", "--json", &format!("--base={base}")]);
+    assert_eq!(against("HEAD").status, 0);
+
+    // A link that makes two old files one must not hide the second.
+    world.host("ln -sf a.toml b.toml");
+    let ran = against("HEAD");
+    assert_eq!(ran.json()["witnesses"], json!(["Read(.db)"]), "{ran:?}");
+    assert_eq!(
+        ran.json()["widenings"][0]["old"]["source"],
+        "HEAD:conf/b.toml:1"
+    );
+    for bad in ["no-such-branch", "--output=x", "HEAD..HEAD", "HEAD:conf"] {
+        assert_eq!(against(bad).status, CANNOT_START, "{bad}");
+    }
+    assert!(!marker.exists());
+
+    world.write("new.toml", "permissions.allow = ['Edit']");
+    let ran = world.pinfold(&["policy", "diff", "--base", "HEAD", "new.toml"]);
+    assert!(
+        ran.status == 1 && ran.out.contains("builtin:read-only"),
+        "{ran:?}"
+    );
+    world.host("cp ../pinfold.toml ../old.toml");
+    let ran = world.pinfold(&["policy", "diff", "../old.toml", "../pinfold.toml"]);
+    assert!(ran.err.contains("--base"), "{ran:?}");
+}

@@ -11,20 +11,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
+      # The checkout is the pull request's merge commit, whose first parent is the base branch.
       - uses: actions/checkout@v4
         with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: base
-          persist-credentials: false
-
-      - uses: actions/checkout@v4
-        with:
-          path: merged
+          fetch-depth: 2
           persist-credentials: false
 
       - uses: your-org/pinfold@FULL_COMMIT_SHA
         with:
           command: policy-diff
-          policy: base/pinfold.toml
-          new-policy: merged/pinfold.toml
-          workspace: merged
+          base: HEAD^1

@@ -1,4 +1,4 @@
-//! The one error of this crate: what is wrong, where, and how to mend it.
+//! The one error of this crate: what is wrong, where, and what to do about it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ struct Details {
 }
 
 impl Error {
-    pub(crate) fn new(message: impl AsRef<str>) -> Error {
+    /// An error that has no place.
+    pub fn new(message: impl AsRef<str>) -> Error {
         let message = printable(message.as_ref().as_bytes());
         Error(Box::new(Details {
             message,
@@ -55,7 +56,7 @@ impl Error {
         Some(self.0.source.as_ref()?.inner())
     }
 
-    /// What is wrong and how to mend it, without the place.
+    /// What is wrong and what to do about it, without the place.
     pub fn message(&self) -> &str {
         &self.0.message
     }

@@ -38,7 +38,7 @@ pub use call::{Access, Call, Standing, Tool};
 pub use check::{Excerpt, Facts, Finding, Lint};
 pub use decision::{Decision, Layer, Protection, Reason, Verdict};
 pub use diff::{Change, Diff, Route, Surroundings, Widening};
-pub use document::{Document, Origin, SCHEMA, Subject, Test};
+pub use document::{Document, Files, Origin, SCHEMA, Subject, Test};
 pub use error::Error;
 pub use import::{Import, Remark};
 pub use learn::Learner;

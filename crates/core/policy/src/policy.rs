@@ -62,7 +62,7 @@ impl Policy {
     }
 
     /// Joins `documents`, in which the later wins, and adds the rules in `more`.
-    pub(crate) fn from_documents(
+    pub fn from_documents(
         documents: Vec<Document>,
         more: Vec<Rule>,
         places: &Places,

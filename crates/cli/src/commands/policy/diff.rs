@@ -1,11 +1,10 @@
 //! `pinfold policy diff`.
 
-use std::path::PathBuf;
-
 use clap::{Args, ValueEnum};
 use pinfold_policy::{Change, Decision, Places, Policy, Reason, Route, Widening};
 use serde_json::{Value, json};
 
+use super::Workspace;
 use crate::failure::Failure;
 use crate::markdown::code_span;
 use crate::output;
@@ -13,26 +12,30 @@ use crate::output;
 const EXAMPLES: &str = "\
 Examples:
   pinfold policy diff builtin:read-only pinfold.toml
-  pinfold policy diff --format markdown <(git show main:pinfold.toml) pinfold.toml
+  pinfold policy diff --format markdown --base origin/main
 
 Exit status: 0 if NEW grants nothing that OLD does not, 1 if it does or that is undecided, 125 for a bad policy.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Diff {
-    /// The policy before the change: a file or builtin:NAME
-    old: String,
+    /// The policy before the change: a file or builtin:NAME. With --base, the file to compare [default: pinfold.toml]
+    #[arg(required_unless_present = "base")]
+    old: Option<String>,
     /// The policy after it
-    new: String,
+    #[arg(required_unless_present = "base", conflicts_with = "base")]
+    new: Option<String>,
+    /// Compare the file with itself at this git revision, and each file that it extends too
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
     /// How to print the answer
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Short for --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// The folder that the rules are for [default: the current directory]
-    #[arg(long, value_name = "DIR")]
-    workspace: Option<PathBuf>,
+    #[command(flatten)]
+    workspace: Workspace,
     /// Compare them as this policy caps both
     #[arg(long, value_name = "FILE")]
     ceiling: Option<String>,
@@ -51,14 +54,13 @@ enum Format {
 
 impl Diff {
     pub fn run(self) -> Result<u8, Failure> {
-        let places = Places::from_environment(self.workspace.as_deref().unwrap_or(".".as_ref()))?;
+        let (old, new, places) = self.both()?;
         let ceiling = self
             .ceiling
             .as_ref()
             .map(|name| Policy::load(name, &places))
             .transpose()?;
-        let load = |name: &str| {
-            let policy = Policy::load(name, &places)?;
+        let cap = |policy: Policy| {
             let policy = ceiling
                 .iter()
                 .fold(policy, |policy, ceiling| policy.narrowed(ceiling));
@@ -66,7 +68,7 @@ impl Diff {
                 .iter()
                 .try_fold(policy, |policy, agent| policy.for_agent(agent))
         };
-        let (old, new) = (load(&self.old)?, load(&self.new)?);
+        let (old, new) = (cap(old)?, cap(new)?);
         let diff = old.diff(&new, &pinfold_engine::surroundings());
         let report = Report {
             old: &old,
@@ -81,6 +83,41 @@ impl Diff {
         Ok(u8::from(
             !diff.widenings.is_empty() || !diff.undecided.is_empty(),
         ))
+    }
+
+    fn both(&self) -> Result<(Policy, Policy, Places), Failure> {
+        let named: Vec<String> = self.old.iter().chain(&self.new).cloned().collect();
+        let (files, places) = self.workspace.policies(&named)?;
+        let [first, last] = [files.first(), files.last()].map(|it| it.map_or("", String::as_str));
+        let new = Policy::load(last, &places)?;
+        let old = match &self.base {
+            Some(_) if last.starts_with("builtin:") => {
+                return Err(Failure::new(
+                    "a preset has no history; with --base, name a file",
+                ));
+            }
+            Some(base) => match pinfold_authoring::policy_at(base, last.as_ref(), &places)? {
+                Some(old) => old,
+                None => {
+                    output::notice(&format!(
+                        "{base} has no {last}, so it is compared with the default policy"
+                    ));
+                    Policy::load("builtin:read-only", &places)?
+                }
+            },
+            None => {
+                let old = Policy::load(first, &places)?;
+                let mut own = old.files_in_use().iter();
+                if let Some(shared) = own.find(|it| new.files_in_use().contains(it)) {
+                    output::notice(&format!(
+                        "both sides use {} as it is now, so no change to it shows; for that, use --base REV",
+                        output::path(shared)
+                    ));
+                }
+                old
+            }
+        };
+        Ok((old, new, places))
     }
 }
 

@@ -1,11 +1,11 @@
 //! `pinfold policy explain`.
 
 use clap::Args;
+use pinfold_authoring::reason_words;
 use pinfold_engine::explain::{Explanation, Step, explain};
 use pinfold_policy::{Layer, Policy, Reason, Verdict, printable};
 use serde_json::{Value, json};
 
-use super::reason_words;
 use crate::failure::Failure;
 use crate::flags::PolicyFlags;
 use crate::output;

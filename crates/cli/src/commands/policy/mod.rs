@@ -10,7 +10,7 @@ mod test;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use pinfold_policy::{Decision, FILE, Places, Reason, SCHEMA, printable};
+use pinfold_policy::{FILE, Places, SCHEMA};
 
 use crate::failure::Failure;
 use crate::output;
@@ -92,27 +92,4 @@ impl Workspace {
         let file = self.workspace.clone().unwrap_or(way_up).join(FILE);
         Ok((vec![file.to_string_lossy().into_owned()], places))
     }
-}
-
-/// Why a decision went as it did, safe for a terminal.
-fn reason_words(decision: &Decision) -> String {
-    let words = match &decision.reason {
-        Reason::Rule(rule) => format!(
-            "by `{}` at {}, in {}",
-            rule.text(),
-            rule.source(),
-            rule.layer()
-        ),
-        Reason::NoRule { layer } => format!("no rule of {layer} matches it"),
-        Reason::Outside => "it is outside the workspace, and no rule opens it".to_owned(),
-        Reason::Protected(why) => format!("it is protected, since {why}"),
-        Reason::Other(why) => why.clone(),
-        _ => "it needs no rule".to_owned(),
-    };
-    printable(words.as_bytes())
-}
-
-/// "1 test", "2 tests".
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -126,10 +126,20 @@ impl Document {
 
     /// All that this document extends, each once and after what that extends; then itself.
     pub fn with_extended(self, places: &Places) -> Result<Vec<Document>, Error> {
+        self.with_extended_from(&Disk, places)
+    }
+
+    /// The same, with the files taken from elsewhere than the disk.
+    pub fn with_extended_from(
+        self,
+        files: &dyn Files,
+        places: &Places,
+    ) -> Result<Vec<Document>, Error> {
         if self.extends.is_empty() {
             return Ok(vec![self]);
         }
         let mut walk = Walk {
+            files,
             places,
             open: Vec::new(),
             seen: Vec::new(),
@@ -138,13 +148,34 @@ impl Document {
         let identity = self
             .path
             .as_deref()
-            .map_or_else(|| self.name.clone().into(), disk::resolved);
+            .map_or_else(|| self.name.clone().into(), |it| files.identity(it));
         walk.visit(self, identity)?;
         Ok(walk.done)
     }
 }
 
+/// Where the files that a policy extends come from.
+pub trait Files {
+    /// The one path for all names of a file.
+    fn identity(&self, path: &Path) -> PathBuf;
+    /// Reads the file at an absolute path, which the user knows as `name`.
+    fn read(&self, name: &str, path: &Path, places: &Places) -> Result<Document, Error>;
+}
+
+struct Disk;
+
+impl Files for Disk {
+    fn identity(&self, path: &Path) -> PathBuf {
+        disk::resolved(path)
+    }
+
+    fn read(&self, name: &str, path: &Path, places: &Places) -> Result<Document, Error> {
+        Document::read_as(name, path, Chooser::Policy, places)
+    }
+}
+
 struct Walk<'a> {
+    files: &'a dyn Files,
     places: &'a Places,
     /// The chain of files that are being extended, by identity and name.
     open: Vec<(PathBuf, String)>,
@@ -173,7 +204,7 @@ impl Walk<'_> {
         let path = (!target.starts_with("builtin:")).then(|| from.folder.join(&written));
         let identity = path
             .as_deref()
-            .map_or_else(|| target.into(), disk::resolved);
+            .map_or_else(|| target.into(), |it| self.files.identity(it));
         if self.open.iter().any(|(open, _)| *open == identity) {
             let chain: Vec<&str> = self.open.iter().map(|(_, name)| name.as_str()).collect();
             return Err(Error::new(format!(
@@ -193,7 +224,8 @@ impl Walk<'_> {
             None => Document::open_for_use(target, self.places)?,
             Some(path) => {
                 let name = Path::new(&from.name).with_file_name("").join(written);
-                Document::read_as(&name.to_string_lossy(), &path, Chooser::Policy, self.places)?
+                self.files
+                    .read(&name.to_string_lossy(), &path, self.places)?
             }
         };
         self.visit(document, identity)

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use load::Files;
 pub(crate) use load::{MAX_FILE_BYTES, decode};
 pub use schema::SCHEMA;
 pub(crate) use sections::Restrictions;

@@ -6,9 +6,9 @@ pub mod report;
 use clap::{Args, ValueEnum};
 use pinfold_policy::{Document, Facts, Finding, Lint, Places};
 
-use super::{Workspace, counted};
+use super::Workspace;
 use crate::failure::Failure;
-use crate::output;
+use crate::output::{self, counted};
 
 const EXAMPLES: &str = "\
 Examples:

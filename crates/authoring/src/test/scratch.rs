@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use pinfold_engine::explain::explain;
 use pinfold_engine::{Answer, Control, Engine, Question};
-use pinfold_policy::{Call, Document, Places, Verdict};
+use pinfold_policy::{Call, Error, Places, Policy, Verdict};
 use serde_json::json;
 
 use super::Outcome;
@@ -23,7 +23,7 @@ const REFUSED: u8 = 126;
 
 /// An error says why the script shows nothing either way.
 pub(super) fn run(
-    document: &Document,
+    load: &dyn Fn(&Places) -> Result<Policy, Error>,
     host: &Places,
     agent: Option<&str>,
     script: &str,
@@ -36,7 +36,7 @@ pub(super) fn run(
         places.workspace = folder.path().canonicalize()?.join("workspace");
         places.state = Some(places.workspace.with_file_name("state"));
         fill(&places.workspace, files)?;
-        let policy = document.policy(&places)?.under_system_ceiling()?;
+        let policy = load(&places)?.under_system_ceiling()?;
         // A script that does not parse runs nothing, and would pass for allowed.
         explain(&policy, agent, &format!("Bash({script}\n)"))?;
 
