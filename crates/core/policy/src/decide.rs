@@ -85,14 +85,6 @@ impl Policy {
         self.decide_tool(tool).verdict != Verdict::Deny
     }
 
-    /// Whether a native program may get this variable: it is harmless, it is in `[env]`, or a bare
-    /// `Bash` is allowed.
-    pub fn may_export(&self, name: &str) -> bool {
-        let lets =
-            |layer: &RuleSet| layer.allows_bare_bash() || layer.env.names().any(|it| it == name);
-        is_harmless(name) || self.0.layers.iter().all(|layer| lets(layer))
-    }
-
     /// Whether a script may choose this variable's value for a native program: it is harmless, it
     /// is `settable`, or a bare `Bash` is allowed.
     pub fn may_set(&self, name: &str) -> bool {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Rule;
+use crate::files::catalog::PROTECTED;
+use crate::{Rule, Secret};
 
 /// The answer. The stricter is the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,14 +68,10 @@ impl fmt::Display for Layer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Protection {
-    /// The workspace's `pinfold.toml`.
-    Policy,
-    /// Settings of an agent host: `.claude/` and `.mcp.json`.
-    AgentSettings,
-    /// `.envrc`.
-    Direnv,
-    /// `.vscode/`.
-    Editor,
+    /// The entry with this number in the built-in list.
+    Listed(usize),
+    /// A policy's `protect`.
+    Chosen,
     /// A `.git` entry, or something in it that is not plain data.
     Git,
     /// Pinfold's config or cache folder.
@@ -90,20 +87,23 @@ pub enum Protection {
 impl Protection {
     /// Whether `unprotect` can lift it.
     pub fn can_be_lifted(self) -> bool {
-        use Protection::{AgentSettings, Direnv, Editor, Git, Policy};
-        matches!(self, Policy | AgentSettings | Direnv | Editor | Git)
+        self.can_be_approved() || self == Protection::Git
+    }
+
+    /// Whether a person may be asked. Nobody can judge a change to git's files or Pinfold's own.
+    pub fn can_be_approved(self) -> bool {
+        matches!(self, Protection::Listed(_) | Protection::Chosen)
     }
 }
 
 impl fmt::Display for Protection {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
-            Protection::Policy => "Pinfold takes its rules from it",
-            Protection::AgentSettings => {
-                "agents outside the sandbox run the commands that it names"
-            }
-            Protection::Direnv => "direnv runs it outside the sandbox",
-            Protection::Editor => "an editor runs the commands that it names",
+            Protection::Listed(number) => (PROTECTED.entries.get(*number))
+                .map_or("a program outside the sandbox obeys it", |entry| {
+                    entry.reason
+                }),
+            Protection::Chosen => "the policy lists it in `protect`",
             Protection::Git => "git runs commands that its own files name",
             Protection::OwnFolder => "it holds Pinfold's own settings or compiled code",
             Protection::State => "it holds Pinfold's trust pins and copies of changed files",
@@ -130,6 +130,8 @@ pub enum Reason {
     Outside,
     /// The path is protected.
     Protected(Protection),
+    /// The file is a secret.
+    Secret(Secret),
     /// It needs no rule.
     Free,
     /// The path is below `$TMPDIR`.

@@ -4,18 +4,21 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::files::{below, bytes};
+use crate::files::{EmptyDisk, below, bytes};
 use crate::rule::command::base_name;
 use crate::rule::host::split_port;
 use crate::rule::{self, words};
 use crate::text::{lookalike, shortened};
-use crate::{Call, Decision, Error, Layer, Policy, Reason, Tool, Verdict, printable};
+use crate::{Access, Call, Decision, Error, Layer, Policy, Reason, Tool, Verdict, printable};
 
 /// Programs whose first argument says what they do, so that a suggested rule should name it.
-const HAVE_SUBCOMMANDS: [&str; 19] = [
+const HAVE_SUBCOMMANDS: [&str; 14] = [
     "git", "cargo", "go", "npm", "pnpm", "yarn", "npx", "pip", "pip3", "uv", "docker", "kubectl",
-    "gh", "make", "bash", "sh", "python", "python3", "node",
+    "gh", "make",
 ];
+
+/// Programs whose first argument is a script.
+const INTERPRETERS: [&str; 5] = ["bash", "sh", "python", "python3", "node"];
 
 impl Policy {
     /// A call as messages and the audit log show it: `Read(config/.env)`, `Edit(//tmp/x.py)`,
@@ -57,14 +60,17 @@ impl Policy {
         let Call::Command(argv) = call else {
             return self.exact_rule(call);
         };
+        let is_among = |names: &[&str], program: &[u8]| {
+            names.iter().any(|it| it.as_bytes() == base_name(program))
+        };
         let named = match argv.as_slice() {
             [program, first, ..] if !first.starts_with(b"-") => {
                 1 + usize::from(
-                    HAVE_SUBCOMMANDS
-                        .iter()
-                        .any(|it| it.as_bytes() == base_name(program)),
+                    is_among(&HAVE_SUBCOMMANDS, program) || is_among(&INTERPRETERS, program),
                 )
             }
+            // The program alone would allow each of its subcommands.
+            [program, ..] if is_among(&HAVE_SUBCOMMANDS, program) => return self.exact_rule(call),
             _ => 1,
         };
         format!(
@@ -87,6 +93,11 @@ impl Policy {
 
     fn why_refused(&self, call: &Call, decision: &Decision) -> String {
         let asks = decision.verdict == Verdict::Ask;
+        if matches!(decision.reason, Reason::NoRule { .. } | Reason::Outside)
+            && let Some(why) = self.why_no_rule_is_safe(call)
+        {
+            return why;
+        }
         match &decision.reason {
             Reason::Rule(rule) => {
                 let place = match rule.layer() {
@@ -96,13 +107,19 @@ impl Policy {
                     Layer::Untrusted => format!("at {}, which is not trusted", rule.source()),
                     layer @ Layer::Agent(_) => format!("at {}, for {layer}", rule.source()),
                 };
+                // A repository must not speak to the model in Pinfold's name.
+                let reason = rule
+                    .reason()
+                    .filter(|_| *rule.layer() != Layer::Untrusted)
+                    .map(|it| format!(": {it}"))
+                    .unwrap_or_default();
                 if asks {
                     format!(
-                        "`{}` {place} needs a person's approval, and none was given",
+                        "`{}` {place} needs a person's approval, and none was given{reason}",
                         rule.text()
                     )
                 } else {
-                    format!("denied by `{}` {place}", rule.text())
+                    format!("denied by `{}` {place}{reason}", rule.text())
                 }
             }
             Reason::NoRule { layer } => {
@@ -139,18 +156,34 @@ impl Policy {
                     self.suggested_rule(call)
                 )
             }
-            Reason::Protected(why) => match call {
-                Call::Edit(path) if why.can_be_lifted() && path.starts_with(self.workspace()) => {
-                    format!(
-                        "it is protected, since {why}; to allow it, add `{}` to `unprotect`",
-                        self.path_pattern(path)
-                    )
-                }
-                _ => format!("it is protected, since {why}"),
-            },
+            Reason::Protected(why) if why.can_be_approved() => {
+                format!("it is protected, since {why}; a person must approve the change or make it")
+            }
+            Reason::Protected(why) => format!("it is protected, since {why}"),
+            Reason::Secret(secret) => format!(
+                "it is a secret: {}; if it holds none, the user can list it in `show` under [secrets]",
+                secret.why
+            ),
             Reason::Other(why) => why.clone(),
             Reason::Free | Reason::Scratch | Reason::System => "it is not allowed here".to_owned(),
         }
+    }
+
+    /// For a path that no refusal should suggest a rule for.
+    fn why_no_rule_is_safe(&self, call: &Call) -> Option<String> {
+        let (Call::Read(path) | Call::Edit(path)) = call else {
+            return None;
+        };
+        if let Some(secret) = self.secret(&EmptyDisk, Access::Read, path, path) {
+            return Some(format!("it is a secret: {}", secret.why));
+        }
+        let is_above =
+            |folder: &Path| folder.starts_with(path) && !path.starts_with(self.workspace());
+        let holds_much =
+            is_above(self.workspace()) || self.places().home.as_deref().is_some_and(is_above);
+        (holds_much && matches!(call, Call::Read(_))).then(|| {
+            "outside the workspace; a rule for it would open all below it, so name the folder that is needed".to_owned()
+        })
     }
 
     fn show_path(&self, path: &Path) -> String {

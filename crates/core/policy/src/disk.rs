@@ -5,7 +5,8 @@
     reason = "the policy is read before there is a gate"
 )]
 
-use std::fs::{self, DirBuilder, File};
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File, FileType};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
@@ -69,6 +70,12 @@ pub(crate) fn is_visible(path: &Path) -> bool {
 /// Whether a file or a link has this name.
 pub(crate) fn is_non_folder(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|it| !it.is_dir())
+}
+
+/// The entries of a folder that can be read, each with its own type.
+pub(crate) fn list(folder: &Path) -> impl Iterator<Item = (OsString, FileType)> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?)))
 }
 
 /// Writes a private file in one step, making its folder first.

@@ -7,6 +7,7 @@
 
 mod agents;
 mod call;
+mod ceiling;
 mod check;
 mod decide;
 mod decision;
@@ -40,6 +41,7 @@ pub use decision::{Decision, Layer, Protection, Reason, Verdict};
 pub use diff::{Change, Diff, Route, Surroundings, Widening};
 pub use document::{Document, Files, Origin, SCHEMA, Subject, Test};
 pub use error::Error;
+pub use files::{Disk, SECRET_SAMPLE_BYTES, Secret, StandIn};
 pub use import::{Import, Remark};
 pub use learn::Learner;
 pub use near_miss::NearMiss;

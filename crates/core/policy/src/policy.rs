@@ -1,6 +1,6 @@
 //! A policy: its layers and settings, and the ways to derive one from another.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -36,7 +36,7 @@ pub(crate) struct Contents {
     /// What each refusal adds: that the files no longer hold this policy.
     pub(crate) caveat: Option<String>,
     #[serde(with = "path_bytes::many")]
-    in_use: Vec<PathBuf>,
+    pub(crate) in_use: Vec<PathBuf>,
     /// What cannot even be read.
     pub(crate) hidden: Vec<Lock>,
     /// What cannot be written. Most runs write nothing, so the links are followed at first need,
@@ -68,7 +68,8 @@ impl Policy {
         places: &Places,
     ) -> Result<Policy, Error> {
         let mut set = RuleSet::new(Layer::Policy);
-        let mut unprotect = Vec::new();
+        let (mut unprotect, mut show) = (Vec::new(), Vec::new());
+        let (mut keys, mut preset_variables) = (BTreeSet::new(), Env::default());
         let mut stated = StatedLimits::new();
         let mut native = Native {
             enabled: true,
@@ -85,7 +86,14 @@ impl Policy {
             set.rules.extend(document.rules.into_iter().map(Arc::new));
             set.default = document.default.unwrap_or(set.default);
             set.env.join(&document.env);
+            if document.path.is_none() && document.name.starts_with("builtin:") {
+                preset_variables.join(&document.env);
+            }
+            keys.extend(document.keys);
+            set.protect.extend(document.protect);
             unprotect.extend(document.unprotect);
+            set.hide.extend(document.hide);
+            show.extend(document.show);
             stated.extend(document.limits);
             native.enabled = document.native_enabled.unwrap_or(native.enabled);
             native.loopback = document.native_loopback.unwrap_or(native.loopback);
@@ -105,7 +113,7 @@ impl Policy {
             name = document.name;
         }
         set.rules.extend(more.into_iter().map(Arc::new));
-        set.unprotect = Some(unprotect);
+        (set.unprotect, set.show) = (Some(unprotect), Some(show));
         in_use.extend(
             programs
                 .values()
@@ -118,6 +126,8 @@ impl Policy {
             settings: Settings {
                 limits,
                 stated,
+                keys,
+                preset_variables: preset_variables.set,
                 env: set.env.clone(),
                 native,
                 undo,
@@ -146,28 +156,6 @@ impl Policy {
             for path in paths {
                 contents.protect(std::path::absolute(&path).unwrap_or(path));
             }
-        })
-    }
-
-    /// This policy, capped by `ceiling`: the stricter of two decisions, the lower of two limits
-    /// (one that the ceiling leaves out caps nothing), and the common part of all else.
-    pub fn narrowed(&self, ceiling: &Policy) -> Policy {
-        let label = Layer::Ceiling(ceiling.name().into());
-        self.changed(|contents| {
-            contents
-                .layers
-                .extend(ceiling.0.layers.iter().map(|set| match set.layer {
-                    Layer::Policy => Arc::new(set.relabelled(&label)),
-                    _ => Arc::clone(set),
-                }));
-            contents.settings.narrow(&ceiling.0.settings);
-            contents.notes.extend_from_slice(ceiling.notes());
-            contents.depth = contents.depth.max(ceiling.0.depth);
-            ceiling
-                .0
-                .in_use
-                .iter()
-                .for_each(|path| contents.protect(path.clone()));
         })
     }
 
@@ -216,12 +204,6 @@ impl Policy {
             .layers
             .first()
             .map_or(Verdict::Deny, |set| set.default)
-    }
-
-    /// `unprotect` as it is written, before any ceiling.
-    pub fn unprotected(&self) -> impl Iterator<Item = &str> {
-        let own = self.0.layers.first().and_then(|set| set.unprotect.as_ref());
-        own.into_iter().flatten().map(|(text, _)| text.as_str())
     }
 
     /// `[limits]`.
@@ -317,7 +299,7 @@ impl Policy {
 }
 
 impl Contents {
-    fn protect(&mut self, path: PathBuf) {
+    pub(crate) fn protect(&mut self, path: PathBuf) {
         if let Some(locks) = self.locks.get_mut() {
             locks.extend(Lock::along(&path, Protection::InUse, &self.places));
         }

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::FileRules;
+use crate::files::{FileRules, Mark};
 use crate::rule::Scope;
 use crate::rule::host::Host;
-use crate::rule::path::{Anchor, PathPattern};
+use crate::rule::path::Anchor;
 use crate::{Decision, Env, Layer, Reason, Rule, Standing, Tool, Verdict};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,8 +20,12 @@ pub(crate) struct RuleSet {
     pub(crate) inherited: Vec<Tool>,
     /// Tools that an agent's whitelist leaves out.
     pub(crate) withheld: Vec<Tool>,
-    /// Each entry of `unprotect`, as written and as patterns. An agent has its parent's.
-    pub(crate) unprotect: Option<Vec<(String, Vec<PathPattern>)>>,
+    pub(crate) protect: Vec<Mark>,
+    /// `None` leaves it to the other layers, as an agent's does.
+    pub(crate) unprotect: Option<Vec<Mark>>,
+    pub(crate) hide: Vec<Mark>,
+    /// As `unprotect`.
+    pub(crate) show: Option<Vec<Mark>>,
     pub(crate) env: Env,
     #[serde(skip)]
     pub(crate) files: OnceLock<FileRules>,
@@ -37,7 +41,10 @@ impl RuleSet {
             default: Verdict::Deny,
             inherited: Vec::new(),
             withheld: Vec::new(),
+            protect: Vec::new(),
             unprotect: None,
+            hide: Vec::new(),
+            show: None,
             env: Env::default(),
             files: OnceLock::new(),
             folded_files: OnceLock::new(),

@@ -1,6 +1,6 @@
 //! What a policy holds besides rules, and how a ceiling narrows it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -152,11 +152,6 @@ impl Limits {
 }
 
 impl Env {
-    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
-        let set = self.set.iter().map(|(name, _)| name);
-        self.pass.iter().chain(set).chain(&self.settable)
-    }
-
     /// Joins the lists. Where both set a variable, `later` wins.
     pub(crate) fn join(&mut self, later: &Env) {
         join(&mut self.pass, &later.pass);
@@ -181,6 +176,10 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     /// Only these cap another policy.
     pub(crate) stated: StatedLimits,
+    /// Each key that its files state in a table, as `env.pass`.
+    pub(crate) keys: BTreeSet<String>,
+    /// The part of `env.set` that comes from presets.
+    pub(crate) preset_variables: Vec<(String, String)>,
     pub(crate) env: Env,
     pub(crate) native: Native,
     pub(crate) undo: Undo,
@@ -195,26 +194,6 @@ impl Settings {
             }
         }
         self.limits = Limits::from_stated(&self.stated);
-    }
-
-    pub(crate) fn narrow(&mut self, ceiling: &Settings) {
-        self.cap_limits(&ceiling.stated);
-        self.env.pass.retain(|it| ceiling.env.pass.contains(it));
-        self.env.set.retain(|it| ceiling.env.set.contains(it));
-        self.env
-            .settable
-            .retain(|it| ceiling.env.settable.contains(it));
-        self.native.enabled &= ceiling.native.enabled;
-        self.native.loopback &= ceiling.native.loopback;
-        self.native
-            .path
-            .retain(|it| ceiling.native.path.contains(it));
-        self.programs.retain(|name, program| {
-            ceiling
-                .programs
-                .get(name)
-                .is_some_and(|it| it.sha256 == program.sha256)
-        });
     }
 }
 

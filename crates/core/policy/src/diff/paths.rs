@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
 use super::search::{Filter, Question};
 use super::{Comparison, Route};
+use crate::files::catalog::PROTECTED;
 use crate::files::git::{BARE_MARK, GIT_FILES, GIT_FOLDERS, GIT_POINTERS};
-use crate::files::protected::ROOT_NAMES;
 use crate::files::{Lock, bytes, can_exempt};
 use crate::rule::Scope;
 use crate::rule::glob::Token;
@@ -122,9 +122,8 @@ impl Comparison<'_> {
             let lifted = self.automata.all(&parts);
             !matches!(self.automata.shortest(lifted), Ok(None))
         };
-        let lifting =
-            entries.filter(|(_, patterns)| lifts(patterns, true) || lifts(patterns, false));
-        lifting.map(|(text, _)| text.clone()).collect()
+        let lifting = entries.filter(|it| lifts(&it.patterns, true) || lifts(&it.patterns, false));
+        lifting.map(|it| it.text.clone()).collect()
     }
 }
 
@@ -298,16 +297,18 @@ impl<'a> Paths<'a> {
             .iter()
             .filter_map(|layer| layer.unprotect.as_ref())
         {
-            let patterns: Vec<PathPattern> = entries
-                .iter()
-                .flat_map(|(_, patterns)| patterns.clone())
-                .collect();
+            let patterns: Vec<PathPattern> =
+                entries.iter().flat_map(|it| it.patterns.clone()).collect();
             lifted.push(self.patterns(&patterns, false));
         }
         let mut parts = vec![self.git()];
+        let listed: Vec<_> = PROTECTED
+            .entries
+            .iter()
+            .map(|it| it.pattern.clone())
+            .collect();
+        parts.push(self.patterns(&listed, true));
         if self.inside {
-            let below = self.automata.text(b"/", EVERYTHING);
-            parts.push(self.in_any_case(&ROOT_NAMES.map(|(name, _)| name), below));
             let end = self.automata.text(b"/", EMPTY);
             parts.push(match policy.places().ignore_case {
                 true => self.in_any_case(&[BARE_MARK], end),

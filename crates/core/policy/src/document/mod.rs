@@ -6,7 +6,7 @@ mod sections;
 mod value;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ pub(crate) use load::{MAX_FILE_BYTES, decode};
 pub use schema::SCHEMA;
 pub(crate) use sections::Restrictions;
 
-use crate::rule::path::PathPattern;
+use crate::files::Mark;
 use crate::settings::StatedLimits;
 use crate::{Agent, Env, Program, Rule, Verdict, printable};
 
@@ -78,7 +78,12 @@ pub struct Document {
     /// The folder that its relative paths start from.
     pub(crate) folder: PathBuf,
     pub(crate) default: Option<Verdict>,
-    pub(crate) unprotect: Vec<(String, Vec<PathPattern>)>,
+    /// Each key that it states in a table, as `env.pass`.
+    pub(crate) keys: BTreeSet<String>,
+    pub(crate) protect: Vec<Mark>,
+    pub(crate) unprotect: Vec<Mark>,
+    pub(crate) hide: Vec<Mark>,
+    pub(crate) show: Vec<Mark>,
     pub(crate) limits: StatedLimits,
     pub(crate) env: Env,
     pub(crate) native_enabled: Option<bool>,

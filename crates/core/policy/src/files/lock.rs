@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::protected::ROOT_NAMES;
-use super::{below, bytes, git};
+use super::{below, bytes, git, protected};
 use crate::places::USUAL_FOLDERS;
 use crate::text::folded;
 use crate::{Places, Protection, disk};
@@ -89,11 +88,7 @@ impl Lock {
             locks.extend(Lock::along(&folder, Protection::OwnFolder, places));
         }
 
-        let settings = [".claude/settings.json", ".claude/settings.local.json"]
-            .map(|name| (name, Protection::AgentSettings));
-        for (name, why) in ROOT_NAMES.into_iter().chain(settings) {
-            locks.extend(Lock::behind_link(name, why, places));
-        }
+        locks.extend(protected::locks(places));
         locks.extend(git::locks(places));
         locks
     }

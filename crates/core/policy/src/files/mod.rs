@@ -1,23 +1,52 @@
 //! Decisions on files.
 
+pub(crate) mod catalog;
+mod credentials;
 pub(crate) mod git;
 mod index;
 mod lock;
-pub(crate) mod protected;
+mod marks;
+mod protected;
 mod rules;
+mod secrets;
 
 use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub(crate) use lock::Lock;
+pub(crate) use marks::Mark;
 use rules::Entry;
 pub(crate) use rules::{FileRules, can_exempt};
+pub use secrets::{SECRET_SAMPLE_BYTES, Secret, StandIn};
 
 use crate::rule::path::{Anchor, PathPattern};
 use crate::rule_set::RuleSet;
 use crate::text::{composed, folded};
 use crate::{Access, Decision, Policy, Protection, Reason, Tool, Verdict};
+
+/// What a decision needs to know beyond a path's name. By default, nothing is there.
+pub trait Disk {
+    /// Whether the path is a folder, or is about to be made one.
+    fn is_folder(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// The first [`SECRET_SAMPLE_BYTES`] of a regular file. Anything else is not found.
+    fn start_of(&self, _path: &Path) -> std::io::Result<Vec<u8>> {
+        Err(std::io::ErrorKind::NotFound.into())
+    }
+
+    /// The decision on a path that is refused only for being outside the workspace, if there is another.
+    fn grant(&self, _access: Access, _resolved: &Path) -> Option<Decision> {
+        None
+    }
+}
+
+/// For decisions by name alone.
+pub(crate) struct EmptyDisk;
+
+impl Disk for EmptyDisk {}
 
 /// An absolute path as bytes, without `/` at either end.
 pub(crate) fn bytes(path: &Path) -> &[u8] {
@@ -42,13 +71,19 @@ struct Spot<'a> {
     inside: Option<&'a [u8]>,
 }
 
-impl Spot<'_> {
-    fn is_covered_by(self, pattern: &PathPattern) -> bool {
+impl<'a> Spot<'a> {
+    /// The form of the path that this pattern is matched against, if it can match at all.
+    fn as_seen_by(self, pattern: &PathPattern) -> Option<&'a [u8]> {
         match pattern.anchor {
-            Anchor::Root => pattern.covers(self.absolute),
-            Anchor::Anywhere => pattern.covers(self.inside.unwrap_or(self.absolute)),
-            Anchor::Workspace => self.inside.is_some_and(|path| pattern.covers(path)),
+            Anchor::Root => Some(self.absolute),
+            Anchor::Anywhere => Some(self.inside.unwrap_or(self.absolute)),
+            Anchor::Workspace => self.inside,
         }
+    }
+
+    fn is_covered_by(self, pattern: &PathPattern) -> bool {
+        self.as_seen_by(pattern)
+            .is_some_and(|path| pattern.covers(path))
     }
 }
 
@@ -72,6 +107,14 @@ impl<'a> Spelling<'a> {
         Spelling {
             absolute: path.into(),
             inside,
+        }
+    }
+
+    /// In folded case where the file system ignores it.
+    fn for_restrictions(policy: &Policy, path: &'a [u8]) -> Spelling<'a> {
+        match policy.places().ignore_case {
+            true => Spelling::folded(bytes(policy.workspace()), path),
+            false => Spelling::composed(bytes(policy.workspace()), path),
         }
     }
 
@@ -164,32 +207,59 @@ impl RuleSet {
 }
 
 impl Policy {
-    /// Decides on a file. Both paths are absolute, with no `.` or `..`; `resolved` has no link.
-    ///
-    /// Allow needs the resolved path to match, and deny either. Reading a path in ASCII allocates
-    /// nothing, and costs about the same under any number of rules.
+    /// Decides on a file by its name, as if it were empty.
     pub fn decide_file(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
-        let (given, resolved) = (bytes(given), bytes(resolved));
-        if access == Access::Stat {
-            return self.decide_stat(given, resolved);
-        }
+        self.decide_file_on(&EmptyDisk, access, given, resolved)
+    }
+
+    /// Decides on a file: protection first, then the rules, then secrets.
+    ///
+    /// Both paths are absolute, with no `.` or `..`; `resolved` has no link. Allow needs the resolved path to match,
+    /// and deny either. It costs about the same under any number of rules.
+    pub fn decide_file_on(
+        &self,
+        disk: &dyn Disk,
+        access: Access,
+        given: &Path,
+        resolved: &Path,
+    ) -> Decision {
         let protection = |path| match access {
-            Access::Edit => self.protection(path),
-            _ => self.is_hidden(path).then_some(Protection::State),
+            Access::Edit => self.protection(bytes(path)),
+            Access::Stat => None,
+            _ => self.is_hidden(bytes(path)).then_some(Protection::State),
         };
-        match protection(resolved)
-            .or_else(|| (given != resolved).then(|| protection(given)).flatten())
-        {
+        let others = (given != resolved).then(|| protection(given)).flatten();
+        let protections = protection(resolved).into_iter().chain(others);
+        match protections.min_by_key(|why| why.can_be_approved()) {
             Some(why) => Decision::refuse(Reason::Protected(why)),
-            None => self.decide_by_rules(access, given, resolved),
+            None => self.decide_unprotected(disk, access, given, resolved),
         }
     }
 
-    /// Decides on a path relative to `$TMPDIR`, which is free of rules. Only a `native` program
-    /// may write the protected names there.
+    fn decide_unprotected(
+        &self,
+        disk: &dyn Disk,
+        access: Access,
+        given: &Path,
+        resolved: &Path,
+    ) -> Decision {
+        let decision = match access {
+            Access::Stat => self.decide_stat(bytes(given), bytes(resolved)),
+            _ => self.decide_by_rules(access, bytes(given), bytes(resolved)),
+        };
+        let granted = (decision.reason == Reason::Outside).then(|| disk.grant(access, resolved));
+        let decision = granted.flatten().unwrap_or(decision);
+        match access {
+            Access::Stat => decision,
+            _ => self.keeping_secrets(disk, access, (given, resolved), decision),
+        }
+    }
+
+    /// Decides on a path relative to `$TMPDIR`, which is free of rules. Only a `native` program may write git's own
+    /// files there, or a script could have an allowed git run its commands.
     pub fn decide_scratch(&self, access: Access, relative: &Path, native: bool) -> Decision {
         let protection = (access == Access::Edit && !native)
-            .then(|| protected::by_name_anywhere(&self.comparable(bytes(relative))));
+            .then(|| git::in_git(&self.comparable(bytes(relative))));
         match protection.flatten() {
             Some(why) => Decision::refuse(Reason::Protected(why)),
             None => Decision::allow(Reason::Scratch),
@@ -199,26 +269,47 @@ impl Policy {
     /// Whether a deny or ask rule or a protected path leads through `directory`, or that is
     /// inside a `.git`. A link made there would put the guarded name on another file.
     pub fn guards_below(&self, directory: &Path) -> bool {
-        let (workspace, path) = (bytes(self.workspace()), bytes(directory));
-        let fold = self.places().ignore_case;
-        let spelling = if fold {
-            Spelling::folded(workspace, path)
-        } else {
-            Spelling::composed(workspace, path)
-        };
-        let (spot, path) = (spelling.spot(), self.comparable(path));
-        below(&path, &self.comparable(workspace)).is_some()
-            || spot
-                .inside
-                .unwrap_or(spot.absolute)
-                .split(|&byte| byte == b'/')
-                .any(git::is_git)
+        let workspace = self.comparable(bytes(self.workspace()));
+        let path = self.comparable(bytes(directory));
+        let name = below(&workspace, &path).unwrap_or(&path);
+        below(&path, &workspace).is_some()
+            || name.split(|&byte| byte == b'/').any(git::is_git)
             || self.locks().iter().any(|lock| lock.forbids_link(&path))
-            || self
-                .0
-                .layers
-                .iter()
-                .any(|layer| layer.file_rules(fold).restricts_below(spot))
+            || (catalog::PROTECTED.passes_through(name) && !self.is_unprotected(bytes(directory)))
+            || self.restricts_below(bytes(directory))
+    }
+
+    /// Whether a deny or ask rule, `protect` or `hide` names `folder` on its way to something below it.
+    pub(crate) fn restricts_below(&self, folder: &[u8]) -> bool {
+        let fold = self.places().ignore_case;
+        let spelling = Spelling::for_restrictions(self, folder);
+        let spot = spelling.spot();
+        let passes = |pattern: &PathPattern| {
+            let pattern = if fold {
+                pattern.folded()
+            } else {
+                pattern.clone()
+            };
+            spot.as_seen_by(&pattern)
+                .is_some_and(|path| pattern.passes_through(path))
+        };
+        self.0.layers.iter().any(|layer| {
+            let marks = layer.protect.iter().chain(&layer.hide);
+            layer.file_rules(fold).restricts_below(spot)
+                || marks.flat_map(|it| &it.patterns).any(passes)
+        })
+    }
+
+    /// Whether a deny rule for reading covers the path, be it open otherwise or not.
+    fn denies_reading(&self, path: &[u8]) -> bool {
+        let (spelling, mut is_denied) = (Spelling::for_restrictions(self, path), false);
+        for layer in &self.0.layers {
+            let rules = layer.file_rules(self.places().ignore_case);
+            rules.covering(spelling.spot(), |entry, _| {
+                is_denied |= entry.rule.verdict() == Verdict::Deny && !entry.is_edit();
+            });
+        }
+        is_denied
     }
 
     fn decide_by_rules(&self, access: Access, given: &[u8], resolved: &[u8]) -> Decision {
@@ -337,42 +428,5 @@ impl Policy {
     fn is_hidden(&self, path: &[u8]) -> bool {
         let path = self.comparable(path);
         self.0.hidden.iter().any(|lock| lock.holds(&path))
-    }
-
-    /// Whether `unprotect` covers `path` in every layer.
-    pub(crate) fn is_unprotected(&self, path: &[u8]) -> bool {
-        let spelling = Spelling::composed(bytes(self.workspace()), path);
-        self.0
-            .layers
-            .iter()
-            .filter_map(|layer| layer.unprotect.as_ref())
-            .all(|entries| {
-                let mut patterns = entries.iter().flat_map(|(_, patterns)| patterns);
-                patterns.any(|pattern| {
-                    (pattern.anchor == Anchor::Root || spelling.inside.is_some())
-                        && spelling.spot().is_covered_by(pattern)
-                })
-            })
-    }
-
-    fn protection(&self, path: &[u8]) -> Option<Protection> {
-        let workspace = bytes(self.workspace());
-        let comparable = self.comparable(path);
-        let locked = self.locks().iter().find_map(|lock| {
-            lock.against(&comparable).filter(|_| {
-                lock.stands_for.as_ref().is_none_or(|name| {
-                    !self.is_unprotected(path)
-                        && !self.is_unprotected(bytes(&self.workspace().join(name)))
-                })
-            })
-        });
-        let named = || match below(&self.comparable(workspace), &comparable) {
-            Some(inside) if *inside == *self.comparable(git::BARE_MARK.as_bytes()) => {
-                Some(Protection::Git)
-            }
-            Some(inside) => protected::by_name(inside),
-            None => git::in_git(&comparable),
-        };
-        locked.or_else(|| named().filter(|_| !self.is_unprotected(path)))
     }
 }

@@ -185,7 +185,9 @@ fn class(rest: &mut Chars) -> Result<Class, String> {
             return Err("`[...]` takes only ASCII; list other characters as `{é,è}`".to_owned());
         }
         if low > high {
-            return Err(format!("the range `{low}-{high}` runs backwards"));
+            return Err(format!(
+                "the range `{low}-{high}` runs backwards; for a name with brackets in it, write `\\[`"
+            ));
         }
         ascii = (low..=high).fold(ascii, |bits, it| bits | 1 << u32::from(it));
     }
@@ -264,6 +266,46 @@ pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, String> {
         return Err("a `{` is not closed; write `\\{` for the character itself".to_owned());
     }
     Ok(current)
+}
+
+/// The other patterns that it could be meant as, with some of its `[...]`, or all its braces, as themselves.
+pub(crate) fn literal_readings(pattern: &str) -> Vec<String> {
+    const MAX_READINGS: usize = 32;
+    if !pattern.contains(['[', '{']) || pattern.contains('\\') {
+        return Vec::new();
+    }
+    let escaped = |text: &str, special: &str| {
+        (special.chars()).fold(text.to_owned(), |text, it| {
+            text.replace(it, &format!("\\{it}"))
+        })
+    };
+    let (mut readings, mut depth) = (vec![String::new()], 0);
+    let groups = pattern.split_inclusive(|character| {
+        depth += i32::from(character == '[') - i32::from(character == ']' && depth > 0);
+        character == ']' && depth == 0
+    });
+    for group in groups {
+        let mut literal = readings.clone();
+        literal
+            .iter_mut()
+            .for_each(|text| *text += &escaped(group, "[]"));
+        readings.iter_mut().for_each(|text| *text += group);
+        if group.contains('[') {
+            // Past the bound, the readings with the most literal brackets are kept.
+            readings.splice(..0, literal);
+            readings.truncate(MAX_READINGS);
+        }
+    }
+    let expanded = readings
+        .iter()
+        .flat_map(|text| alternatives(text))
+        .flatten();
+    // Braces with a comma are choices.
+    let braced = readings
+        .iter()
+        .filter(|text| !text.contains(','))
+        .map(|text| escaped(text, "{}"));
+    expanded.take(MAX_ALTERNATIVES).chain(braced).collect()
 }
 
 /// The length of what comes before the first `{`, `,` or `}` that is neither escaped nor in a class.

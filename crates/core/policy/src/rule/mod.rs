@@ -23,6 +23,7 @@ pub struct Rule {
     origin: Origin,
     verdict: Verdict,
     tool: Tool,
+    pub(crate) reason: Option<String>,
     pub(crate) layer: Layer,
     pub(crate) scope: Scope,
 }
@@ -57,6 +58,7 @@ impl Rule {
             origin,
             verdict,
             tool,
+            reason: None,
             layer: Layer::Policy,
             scope,
         })
@@ -65,6 +67,11 @@ impl Rule {
     /// The rule as written, trimmed.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Why its author wrote it, for the model and the person who meet it.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
     }
 
     /// The file and line, such as `team.toml:7`, or the flag.

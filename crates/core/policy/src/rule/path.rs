@@ -51,9 +51,17 @@ impl PathPattern {
         let text = composed(text.as_bytes());
         let text = String::from_utf8_lossy(&text);
         let mut patterns = Vec::new();
-        for text in glob::alternatives(&text)? {
-            let Some(pattern) = PathPattern::parse_one(&text, verdict, places)? else {
-                continue;
+        let mut texts = glob::alternatives(&text)?;
+        // `app/[id]` and `{{name}}` are also names of real folders, which a deny must not miss.
+        let as_patterns = texts.len();
+        if verdict != Verdict::Allow {
+            texts.extend(glob::literal_readings(&text));
+        }
+        for (place, text) in texts.iter().enumerate() {
+            let pattern = match PathPattern::parse_one(text, verdict, places) {
+                Ok(Some(pattern)) if place < as_patterns || !patterns.contains(&pattern) => pattern,
+                Err(why) if place < as_patterns => return Err(why),
+                _ => continue,
             };
             // A deny through a link holds at the real place too. An allow must not follow one:
             // a tool could have made it.
@@ -125,6 +133,11 @@ impl PathPattern {
                 }
             }
         }
+    }
+
+    /// Whether it matches `path` itself.
+    pub(crate) fn matches(&self, path: &[u8]) -> bool {
+        matches_whole(&self.segments, path)
     }
 
     /// Whether it can match something strictly below `folder`. `deep` is the answer for a folder

@@ -101,7 +101,7 @@ fn a_scoped_entry_scopes_and_never_widens() {
         ],
     );
     assert!(refusal(&policy, "Bash(ls)").contains("the agent `child` lacks it"));
-    assert!(!policy.may_export("LD_PRELOAD"));
+    assert!(!policy.may_set("LD_PRELOAD"));
     expect(
         &child("tools = ['Read(docs/**)', 'Write']"),
         Deny,

@@ -275,18 +275,17 @@ fn only_known_variables_reach_a_native_program() {
     assert!(
         ["LC_ALL", "TZ", "NO_COLOR", "RUST_LOG"]
             .iter()
-            .all(|name| policy.may_export(name))
+            .all(|name| policy.may_set(name))
     );
     assert!(
         !["LD_PRELOAD", "GIT_EXTERNAL_DIFF", "PAGER"]
             .iter()
-            .any(|name| policy.may_export(name))
+            .any(|name| policy.may_set(name))
     );
     let bare = site.rules(&["Bash"], &[], &[]);
-    assert!(bare.may_export("LD_PRELOAD"));
+    assert!(bare.may_set("LD_PRELOAD"));
     assert!(
-        bare.narrowed(&policy).may_export("RUST_LOG")
-            && !bare.narrowed(&policy).may_export("LD_PRELOAD")
+        bare.narrowed(&policy).may_set("RUST_LOG") && !bare.narrowed(&policy).may_set("LD_PRELOAD")
     );
 }
 

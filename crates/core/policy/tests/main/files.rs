@@ -304,13 +304,13 @@ fn where_case_is_ignored_deny_ignores_it_and_allow_does_not() {
     let text = permissions(
         &["Edit(src/**)", "Edit(/{root}/WS/**)"],
         &[],
-        &["Read(.env)", "Read(./src/\u{c9}t\u{e9})", "Read([A-C].key)"],
+        &["Read(.cfg)", "Read(./src/\u{c9}t\u{e9})", "Read([A-C].key)"],
     );
     let calls = [
-        "Read(src/.ENV)",
+        "Read(src/.CFG)",
         "Read(src/\u{e9}T\u{c9})",
         "Read(src/b.KEY)",
-        "Edit(../WS/pinfold.toml)",
+        "Edit(../WS/.cfg)",
         "Read(../WS/src/\u{e9}t\u{e9})",
     ];
     expect(&site.parse(&text), Allow, &calls);
@@ -338,4 +338,51 @@ fn many_wildcards_do_not_backtrack() {
         Deny,
         &[&format!("Read({long}b)"), &format!("Read({nested}b)")],
     );
+}
+
+#[test]
+fn a_deny_also_holds_for_a_name_that_looks_like_a_pattern() {
+    let denies = [
+        "Edit(app/[id]/**)",
+        "Edit(p/[[...slug]]/*.[jt]s)",
+        "Edit({{name}}/x)",
+        "Edit(*.{a,b})",
+    ];
+    let policy = Site::new().rules(&["Edit"], &[], &denies);
+    expect(
+        &policy,
+        Deny,
+        &[
+            "Edit(app/[id]/page.tsx)",
+            "Edit(app/i/x)",
+            "Edit(p/[[...slug]]/a.ts)",
+            "Edit({{name}}/x)",
+        ],
+    );
+    expect(
+        &policy,
+        Allow,
+        &["Edit(app/[other]/x)", "Edit(app/id/x)", "Edit(x.{a,b})"],
+    );
+}
+
+#[test]
+fn a_rule_gives_its_reason() {
+    let site = Site::new();
+    let policy = site.parse(
+        "[permissions]\nallow = ['Read']\ndeny = [{ rule = 'Read(*.db)', reason = 'Use the API' }]",
+    );
+    assert!(crate::refusal(&policy, "Read(a.db)").ends_with(":3: Use the API"));
+    for bad in [
+        "{ reason = 'x' }",
+        "{ rule = 'Read(a)', why = 'x' }",
+        "{ rule = 'Read(' }",
+        "1",
+    ] {
+        let text = format!("[permissions]\ndeny = [{bad}]");
+        assert!(
+            pinfold_policy::Policy::parse("p", &text, &site.places).is_err(),
+            "{bad}"
+        );
+    }
 }

@@ -7,13 +7,14 @@ use pinfold_policy::{Access, Policy};
 use crate::{Site, expect, refusal};
 
 #[test]
-fn names_at_the_root() {
+fn listed_names() {
     let policy = Site::new().rules(&["Edit"], &[], &[]);
     expect(
         &policy,
         Deny,
         &[
             "Edit(pinfold.toml)",
+            "Edit(docs/pinfold.toml)",
             "Edit(.claude)",
             "Edit(.claude/a/b)",
             "Edit(.mcp.json)",
@@ -24,16 +25,11 @@ fn names_at_the_root() {
     expect(
         &policy,
         Allow,
-        &[
-            "Read(pinfold.toml)",
-            "Edit(docs/pinfold.toml)",
-            "Edit(.claudette)",
-            "Edit(.gitignore)",
-        ],
+        &["Read(pinfold.toml)", "Edit(.claudette)", "Edit(.gitignore)"],
     );
     assert_eq!(
         refusal(&policy, "Edit(.envrc)"),
-        "refused Edit(.envrc): it is protected, since direnv runs it outside the sandbox; to allow it, add `./.envrc` to `unprotect`"
+        "refused Edit(.envrc): it is protected, since the shell runs it on entering the folder; a person must approve the change or make it"
     );
 }
 
@@ -131,7 +127,7 @@ fn what_pinfold_depends_on_is_beyond_unprotect() {
                 "Edit(conf/other.toml)",
                 "Edit(conf/real/x)",
                 "Edit(~/.cache/other)",
-                "Edit(.envrc)",
+                "Edit(.vscode/tasks.json)",
                 "Read(conf/team.toml)",
             ],
         );
@@ -155,7 +151,7 @@ fn the_target_of_a_protected_link_is_protected() {
 }
 
 #[test]
-fn in_scratch_only_native_programs_write_protected_names() {
+fn in_scratch_only_native_programs_write_gits_own_files() {
     let policy = Site::new().rules(&[], &[], &["Read(.env)"]);
     let edit = |path, native| {
         policy
@@ -170,7 +166,7 @@ fn in_scratch_only_native_programs_write_protected_names() {
         [
             edit("r/.git", false),
             edit("r/.git/config", false),
-            edit("r/.envrc", false)
+            edit("r/.git/hooks/x", false)
         ],
         [Deny; 3]
     );

@@ -186,7 +186,7 @@ fn narrowing_keeps_the_lower_limit_and_the_common_part() {
         "[limits]\ntimeout = '1h'\nmemory = '1MiB'\n[env]\npass = ['A', 'B']\nset = {{ C = '1', D = '1' }}\nsettable = ['E']\n\
          [native]\nloopback = true\npath = ['a', 'b']\n{}{}", program("same", "a"), program("other", "a")));
     let ceiling = site.parse(&format!(
-        "[limits]\nmemory = '2MiB'\nprocesses = 9\ntokens = 5\nmax_turns = 99\n[env]\npass = ['B']\nset = {{ C = '1', D = '2' }}\n\
+        "[permissions]\nallow = []\n[limits]\nmemory = '2MiB'\nprocesses = 9\ntokens = 5\nmax_turns = 99\n[env]\npass = ['B']\nset = {{ C = '1', D = '2' }}\n\
          [native]\npath = ['./b/']\n{}{}", program("same", "A"), program("other", "b")));
     let narrowed = policy.narrowed(&ceiling);
     let limits = narrowed.limits();
@@ -196,7 +196,9 @@ fn narrowing_keeps_the_lower_limit_and_the_common_part() {
     );
     assert_eq!((limits.tokens, limits.max_turns), (Some(5), 30));
     assert_eq!(narrowed.env().pass, ["B"]);
-    assert_eq!(narrowed.env().set, [("C".to_owned(), "1".to_owned())]);
+    let set = [("C", "1"), ("D", "2")].map(|(name, value)| (name.to_owned(), value.to_owned()));
+    assert_eq!(narrowed.env().set, set);
+    assert!(narrowed.notes()[0].contains("the policy's value for `D`"));
     assert!(
         narrowed.env().settable.is_empty()
             && narrowed.native().enabled
@@ -228,4 +230,52 @@ fn a_policy_and_its_decisions_cross_to_another_process() {
         );
     }
     assert!(Policy::from_bytes(&policy.to_bytes()[..99]).is_err());
+}
+
+#[test]
+fn a_presets_variables_outlast_any_ceiling() {
+    let site = Site::new();
+    let ceiling = site.parse("[permissions]\nallow = ['Bash']");
+    for more in ["", "[env]\nset = { PYTHONDONTWRITEBYTECODE = '' }"] {
+        let policy = site.parse(&format!("extends = ['builtin:python']\n{more}"));
+        let variable = ("PYTHONDONTWRITEBYTECODE".to_owned(), "1".to_owned());
+        assert!(policy.narrowed(&ceiling).env().set.contains(&variable));
+    }
+}
+
+#[test]
+fn a_ceiling_with_no_allow_key_only_takes_away() {
+    let site = Site::new();
+    let policy = site.parse(
+        "[permissions]\nallow = ['Bash', 'Edit', 'Read(~/x)', 'WebFetch(domain:a.test)']\nunprotect = ['.vscode']\n\
+         [env]\npass = ['A']\n[native]\nloopback = true",
+    );
+    let kept = [
+        "Bash(ls)",
+        "Edit(a)",
+        "Edit(.vscode/a)",
+        "Read(~/x)",
+        "WebFetch(domain:a.test)",
+    ];
+    let denying = policy.narrowed(&site.parse("[permissions]\ndeny = ['Bash(rm:*)']"));
+    expect(&denying, Allow, &kept);
+    expect(
+        &denying,
+        Deny,
+        &["Bash(rm a)", "Read(~/y)", "WebFetch(domain:b.test)"],
+    );
+    assert!(denying.native().loopback && denying.env().pass == ["A"]);
+    let stating = policy.narrowed(
+        &site.parse("[permissions]\nunprotect = []\n[env]\npass = []\n[native]\nloopback = false"),
+    );
+    expect(&stating, Allow, &["Edit(a)"]);
+    expect(&stating, Deny, &["Edit(.vscode/a)"]);
+    assert!(!stating.native().loopback && stating.env().pass.is_empty());
+    for closed in [
+        "",
+        "[permissions]\nallow = []\ndeny = ['Bash(rm:*)']",
+        "[permissions]\nask = ['Bash(rm:*)']",
+    ] {
+        expect(&policy.narrowed(&site.parse(closed)), Deny, &kept);
+    }
 }

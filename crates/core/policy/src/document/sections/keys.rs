@@ -4,6 +4,7 @@ pub(super) const TOP: &[&str] = &[
     "version",
     "extends",
     "permissions",
+    "secrets",
     "limits",
     "env",
     "native",
@@ -12,7 +13,10 @@ pub(super) const TOP: &[&str] = &[
     "agents",
     "test",
 ];
-pub(super) const PERMISSIONS: &[&str] = &["allow", "ask", "deny", "default", "unprotect"];
+pub(super) const PERMISSIONS: &[&str] =
+    &["allow", "ask", "deny", "default", "protect", "unprotect"];
+pub(super) const RULE: &[&str] = &["rule", "reason"];
+pub(super) const SECRETS: &[&str] = &["hide", "show"];
 pub(super) const LIMITS: &[&str] = &[
     "timeout",
     "memory",
@@ -41,9 +45,10 @@ pub(super) const AGENT: &[&str] = &[
 pub(super) const TEST: &[&str] = &["call", "run", "files", "as", "expect"];
 
 /// Each table's header, with its keys.
-pub(crate) const TABLES: [(&str, &[&str]); 9] = [
+pub(crate) const TABLES: [(&str, &[&str]); 10] = [
     ("", TOP),
     ("[permissions]", PERMISSIONS),
+    ("[secrets]", SECRETS),
     ("[limits]", LIMITS),
     ("[env]", ENV),
     ("[native]", NATIVE),

@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use entries::{agent, program, test};
 use keys::{LIMITS, TOP};
-use permissions::permissions;
+use permissions::{permissions, secrets};
 pub(crate) use restrictions::Restrictions;
 use settings::{env, limit, native, undo};
 
@@ -32,6 +32,12 @@ pub(super) fn read(document: &mut Document, text: &str, places: &Places) -> Resu
         return Err(version.expected("`1` in this version of Pinfold"));
     }
     for value in root.fields(TOP)? {
+        if let Ok(fields) = value.entries() {
+            let keys = fields
+                .iter()
+                .map(|field| format!("{}.{}", value.key, field.key));
+            document.keys.extend(keys);
+        }
         match value.key {
             "extends" => {
                 for item in value.list()? {
@@ -41,6 +47,7 @@ pub(super) fn read(document: &mut Document, text: &str, places: &Places) -> Resu
                 }
             }
             "permissions" => permissions(document, &value, places)?,
+            "secrets" => secrets(document, &value, places)?,
             "limits" => {
                 for field in value.fields(LIMITS)? {
                     document.limits.insert(field.key.to_owned(), limit(&field)?);

@@ -1,17 +1,30 @@
-//! `[permissions]`, and lists of rules wherever they stand.
+//! `[permissions]` and `[secrets]`, and lists of rules wherever they stand.
 
-use super::keys::PERMISSIONS;
+use super::keys::{PERMISSIONS, RULE, SECRETS};
 use crate::document::Document;
 use crate::document::value::Value;
+use crate::files::Mark;
 use crate::rule::path::PathPattern;
 use crate::text::shortened;
 use crate::{Error, Places, Rule, Verdict};
 
+/// A rule in quotes, or `{ rule = "...", reason = "..." }`.
 pub(super) fn rule(item: &Value, verdict: Verdict, places: &Places) -> Result<Rule, Error> {
-    let text = item
-        .as_text()
-        .ok_or_else(|| item.expected("rules in quotes, such as \"Read(.env)\""))?;
-    Rule::parse(text, verdict, item.origin(), places)
+    if let Some(text) = item.as_text() {
+        return Rule::parse(text, verdict, item.origin(), places);
+    }
+    let wanted =
+        "rules in quotes, such as \"Read(.env)\", or `{ rule = \"...\", reason = \"...\" }`";
+    item.entries().map_err(|_| item.expected(wanted))?;
+    let fields = item.fields(RULE)?;
+    let field = |key| fields.iter().find(|field| field.key == key);
+    let text = field("rule").ok_or_else(|| item.expected(wanted))?;
+    let mut rule = Rule::parse(text.text()?, verdict, text.origin(), places)?;
+    let reason = field("reason").map(Value::text).transpose()?;
+    rule.reason = reason
+        .map(|it| it.split_whitespace().collect::<Vec<_>>().join(" "))
+        .filter(|it| !it.is_empty());
+    Ok(rule)
 }
 
 pub(super) fn add_rules(
@@ -42,21 +55,41 @@ pub(super) fn permissions(
                 document.default =
                     Some(field.choice(&[Verdict::Deny, Verdict::Ask], Verdict::name)?)
             }
-            _ => {
-                for item in field.list()? {
-                    let text = item.text()?.trim();
-                    if text.starts_with('!') || matches!(crate::rule::split(text), Ok((_, Some(_))))
-                    {
-                        return Err(item.expected("plain paths, such as \".vscode/\""));
-                    }
-                    let patterns =
-                        PathPattern::parse(text, Verdict::Allow, places).map_err(|why| {
-                            item.error(format!("bad path `{}`: {why}", shortened(text)))
-                        })?;
-                    document.unprotect.push((text.to_owned(), patterns));
-                }
-            }
+            "protect" => document.protect = marks(&field, Verdict::Deny, places)?,
+            _ => document.unprotect = marks(&field, Verdict::Allow, places)?,
         }
     }
     Ok(())
+}
+
+pub(super) fn secrets(
+    document: &mut Document,
+    table: &Value,
+    places: &Places,
+) -> Result<(), Error> {
+    for field in table.fields(SECRETS)? {
+        match field.key {
+            "hide" => document.hide = marks(&field, Verdict::Deny, places)?,
+            _ => document.show = marks(&field, Verdict::Allow, places)?,
+        }
+    }
+    Ok(())
+}
+
+/// A list of paths, which reach as far as they would in a rule with this verdict.
+fn marks(list: &Value, verdict: Verdict, places: &Places) -> Result<Vec<Mark>, Error> {
+    let mark = |item: Value| {
+        let text = item.text()?.trim();
+        if text.starts_with('!') || matches!(crate::rule::split(text), Ok((_, Some(_)))) {
+            return Err(item.expected("plain paths, such as \"config/local/\""));
+        }
+        let patterns = PathPattern::parse(text, verdict, places)
+            .map_err(|why| item.error(format!("bad path `{}`: {why}", shortened(text))))?;
+        Ok(Mark {
+            text: text.to_owned(),
+            origin: item.origin(),
+            patterns,
+        })
+    };
+    list.list()?.map(mark).collect()
 }
