@@ -1,8 +1,9 @@
 //! The rights, limits and observer of one call.
 
+use std::collections::HashSet;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
@@ -10,6 +11,7 @@ use cap_std::fs::Dir;
 use pinfold_policy::{Call, Decision, Policy, Reason, Verdict};
 use rustix::fs::Mode;
 
+use crate::files::Aliases;
 use crate::{
     Budget, Decided, Grants, Halt, Launcher, Memory, Metadata, Observer, Pause, Process, Scratch,
     Tier,
@@ -27,6 +29,7 @@ pub struct Gate {
     pub(crate) scratch: Arc<Scratch>,
     pub(crate) workspace: Dir,
     pub(crate) grants: Option<Box<dyn Grants>>,
+    pub(crate) aliases: Aliases,
 }
 
 impl Gate {
@@ -47,6 +50,7 @@ impl Gate {
             scratch,
             workspace,
             grants,
+            aliases: Aliases::default(),
         }))
     }
 
@@ -67,6 +71,7 @@ pub(crate) struct Shared {
     pub(crate) budget: Arc<Budget>,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) launcher: Arc<dyn Launcher>,
+    notices: Mutex<HashSet<String>>,
 }
 
 /// A job that can be ended on its own.
@@ -103,6 +108,7 @@ impl Context {
                 budget,
                 observer,
                 launcher,
+                notices: Mutex::default(),
             }),
             branch: None,
             tier: Tier::Tool,
@@ -278,6 +284,19 @@ impl Context {
     /// Says something on Pinfold's own stderr, whatever the script redirects.
     pub fn notice(&self, text: &str) {
         self.observer().notice(text);
+    }
+
+    /// The same, unless this call has said it already.
+    pub(crate) fn notice_once(&self, text: String) {
+        let mut said = self
+            .shared
+            .notices
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if !said.contains(&text) {
+            self.notice(&text);
+            said.insert(text);
+        }
     }
 
     /// Asks where the decision says to, and reports the outcome. True if the call may go ahead.

@@ -5,12 +5,13 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
-use pinfold_policy::{Access, Reason, Verdict};
+use pinfold_policy::{Access, Decision, Reason, Verdict};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::SafePath;
 use super::decide::is_free_device;
+use super::secrets::NewFolder;
 use crate::{Context, SetTime};
 
 const SET_ID: u32 = 0o6000;
@@ -18,7 +19,9 @@ const SET_ID: u32 = 0o6000;
 impl Context {
     /// Makes a directory.
     pub fn create_dir(&self, path: &Path, mode: u32) -> io::Result<()> {
-        let target = self.editable_vacancy(path)?;
+        let target = self.locate_path(path, false)?;
+        let decision = self.decide_new_folder(&target.given, &target.resolved);
+        self.require_vacancy(&target, decision)?;
         self.make_directory(target.resolved(), mode)
     }
 
@@ -37,10 +40,14 @@ impl Context {
             .take_while(is_missing)
             .collect();
         for folder in missing.into_iter().rev() {
-            let decision = self.decide_path(Access::Edit, folder, folder);
-            if decision.verdict == Verdict::Deny
-                && !matches!(decision.reason, Reason::NoRule { .. })
-            {
+            let decision = self.decide_new_folder(folder, folder);
+            let stands_against = match decision.reason {
+                Reason::NoRule { .. } => false,
+                // Approval of a protected file covers the folders that it needs.
+                Reason::Protected(why) if why.can_be_approved() => false,
+                _ => decision.verdict == Verdict::Deny,
+            };
+            if stands_against {
                 self.conclude(Access::Edit, folder, folder, decision)?;
             }
             match self.make_directory(folder, 0o777) {
@@ -85,6 +92,13 @@ impl Context {
     /// Sets the permission bits, following links. Only a directory may get a set-id bit.
     pub fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
         let target = self.editable_entry(path, true)?;
+        let seen = target.metadata()?;
+        if self.shares_metadata(&seen) {
+            if seen.permissions() == mode & 0o7777 {
+                return Ok(());
+            }
+            self.split_link(target.resolved(), false)?;
+        }
         let (parent, name) = self.begin_change(&target)?;
         let flags = OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
         let opened = rustix::fs::openat(&parent, name, flags, Mode::empty());
@@ -95,6 +109,9 @@ impl Context {
         let found = crate::Metadata::from(rustix::fs::fstat(&file)?);
         if found.is_symlink() {
             return Err(Errno::LOOP.into());
+        }
+        if self.shares_metadata(&found) {
+            return Err(Errno::BUSY.into());
         }
         if mode & SET_ID != 0 && !found.is_dir() {
             let why = "a set-id program would lend this user's rights to others";
@@ -120,6 +137,9 @@ impl Context {
             return Ok(());
         }
         let target = self.editable_entry(path, follow)?;
+        if self.shares_metadata(&target.metadata()?) {
+            self.split_link(target.resolved(), false)?;
+        }
         // Not announced: undo leaves times alone, and git touches packs that would be costly to copy.
         let (parent, name) = self.shared.gate.open_parent(target.resolved())?;
         let times = SetTime::pair(accessed, modified);
@@ -135,7 +155,7 @@ impl Context {
     pub(super) fn editable_entry(&self, path: &Path, follow: bool) -> io::Result<SafePath> {
         let target = self.locate_path(path, follow)?;
         if target.metadata().is_ok() || !self.may_see(&target) {
-            self.require(Access::Edit, &target.given, &target.resolved)?;
+            self.require_on(Access::Edit, &target)?;
         }
         target.metadata()?;
         Ok(target)
@@ -144,11 +164,29 @@ impl Context {
     /// A free name that may be edited. One that is plainly taken is no refusal, so that `mkdir -p` is quiet.
     pub(super) fn editable_vacancy(&self, path: &Path) -> io::Result<SafePath> {
         let target = self.locate_path(path, false)?;
-        if target.found == Ok(None) || !self.may_see(&target) {
-            self.require(Access::Edit, &target.given, &target.resolved)?;
+        let decision = self.decide_path(Access::Edit, &target.given, &target.resolved);
+        self.require_vacancy(&target, decision)?;
+        Ok(target)
+    }
+
+    /// Most secrets are files, and a folder may have such a name.
+    fn decide_new_folder(&self, given: &Path, resolved: &Path) -> Decision {
+        let decision = self.decide_path(Access::Edit, given, resolved);
+        match decision.reason {
+            Reason::Secret(_) => {
+                self.policy()
+                    .decide_file_on(&NewFolder, Access::Edit, given, resolved)
+            }
+            _ => decision,
+        }
+    }
+
+    fn require_vacancy(&self, target: &SafePath, decision: Decision) -> io::Result<()> {
+        if target.found == Ok(None) || !self.may_see(target) {
+            self.conclude(Access::Edit, &target.given, &target.resolved, decision)?;
         }
         match target.found {
-            Ok(None) => Ok(target),
+            Ok(None) => Ok(()),
             Ok(Some(_)) => Err(Errno::EXIST.into()),
             Err(Errno::NOTDIR) if self.shared.gate.stat_exact(&target.resolved).is_ok() => {
                 Err(Errno::EXIST.into())

@@ -55,7 +55,7 @@ impl Context {
     /// Resolves an absolute path, and fails unless this access to the result is allowed.
     pub fn safe_path(&self, path: &Path, follow: bool, access: Access) -> io::Result<SafePath> {
         let target = self.locate_path(path, follow)?;
-        self.require(access, &target.given, &target.resolved)?;
+        self.require_on(access, &target)?;
         Ok(target)
     }
 
@@ -67,7 +67,7 @@ impl Context {
         access: Access,
     ) -> io::Result<(Call, Decision)> {
         let target = self.locate_path(path, follow)?;
-        let decision = self.decide_path(access, &target.given, &target.resolved);
+        let decision = self.decide_on(access, &target);
         Ok((
             self.call(access, &target.given, &target.resolved, &decision),
             decision,
@@ -109,11 +109,45 @@ impl Context {
     }
 
     fn decide_by_policy(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
-        let decision = self.policy().decide_file(access, given, resolved);
-        match (&self.shared.gate.grants, &decision.reason) {
-            (Some(grants), Reason::Outside) => grants.decide(access, resolved).unwrap_or(decision),
+        let gate = &*self.shared.gate;
+        let decide = |given| self.policy().decide_file_on(gate, access, given, resolved);
+        let decision = decide(given);
+        match access {
+            Access::Read | Access::Edit if decision.verdict != Verdict::Deny => {
+                let by_link = gate.secret_link_to(resolved).map(decide);
+                by_link
+                    .filter(|it| it.verdict == Verdict::Deny)
+                    .unwrap_or(decision)
+            }
             _ => decision,
         }
+    }
+
+    /// Decides on a path, and on the file that was found there.
+    fn decide_on(&self, access: Access, target: &SafePath) -> Decision {
+        let decision = self.decide_path(access, &target.given, &target.resolved);
+        match target.found {
+            Ok(Some(file)) if access != Access::Stat => self.minding_links(decision, &file),
+            _ => decision,
+        }
+    }
+
+    /// `decision`, unless it opens a hard link to a hidden file.
+    pub(super) fn minding_links(&self, decision: Decision, file: &Metadata) -> Decision {
+        let is_settled = decision.reason == Reason::System
+            || (decision.verdict == Verdict::Deny
+                && !matches!(decision.reason, Reason::Protected(_)));
+        let refusal = (!is_settled).then(|| self.refusal_of_link(file));
+        refusal.flatten().unwrap_or(decision)
+    }
+
+    pub(super) fn require_on(&self, access: Access, target: &SafePath) -> io::Result<()> {
+        self.conclude(
+            access,
+            &target.given,
+            &target.resolved,
+            self.decide_on(access, target),
+        )
     }
 
     /// Resolves without deciding. What it finds must not be shown before [`require`](Self::require).
@@ -151,7 +185,11 @@ impl Context {
         if decision.verdict == Verdict::Allow && (needs_no_rule || access == Access::Stat) {
             return Ok(());
         }
-        match self.settle(self.call(access, given, resolved, &decision), decision) {
+        let call = self.call(access, given, resolved, &decision);
+        let decision = self
+            .policy()
+            .offer_approval(&*self.shared.gate, given, resolved, decision);
+        match self.settle(call, decision) {
             true => Ok(()),
             false => Err(Errno::ACCESS.into()),
         }
@@ -196,6 +234,7 @@ impl Context {
     fn call(&self, access: Access, given: &Path, resolved: &Path, decision: &Decision) -> Call {
         let by_given_name = decision.verdict != Verdict::Allow
             && given != resolved
+            && !matches!(decision.reason, Reason::Other(_))
             && self.decide_path(access, resolved, resolved) != *decision;
         let path = if by_given_name { given } else { resolved }.to_owned();
         match access {

@@ -1,4 +1,4 @@
-//! Keeps a rename from racing with changes to what it moves.
+//! Keeps a rename from racing with changes to what it moves, and an edit with another edit.
 //!
 //! A rename is decided on everything that it moves, so nothing may appear there between the look and the move.
 //! Making an entry shares this lock, and a rename takes it alone. It is a lock on the scratch shelf, which no
@@ -6,15 +6,17 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::Context;
 use crate::context::PATIENCE;
+use crate::{Context, Metadata, Stream};
 
 /// Held until dropped.
-pub(super) struct Lock(File);
+#[derive(Debug)]
+pub struct Lock(File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
@@ -37,10 +39,50 @@ impl Context {
             let (gate, flags) = (&self.shared.gate, OFlags::RDONLY | OFlags::DIRECTORY);
             (gate.open_exact(gate.policy.workspace(), flags, Mode::empty())).map(File::from)
         })?;
+        self.wait_for(folder, attempt)
+    }
+
+    /// Keeps other edits, also of other runs, from a file until the lock is dropped. It decides nothing.
+    pub fn lock_for_editing(&self, path: &Path) -> io::Result<Option<Lock>> {
+        let target = self.locate_path(path, true)?;
+        match self.lock_file(target.resolved()) {
+            Ok(locked) => Ok(locked.map(|(lock, _)| lock)),
+            // A file that cannot be read, or locked where it is, can still be written.
+            Err(_) => self.check().map(|()| None).map_err(Into::into),
+        }
+    }
+
+    /// Locks the regular file that has this name, and opens it for reading. It decides nothing.
+    pub(super) fn lock_file(&self, resolved: &Path) -> io::Result<Option<(Lock, Stream)>> {
+        let (gate, flags) = (
+            &self.shared.gate,
+            OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY,
+        );
+        while gate.stat_exact(resolved).is_ok_and(|found| found.is_file()) {
+            let file = File::from(gate.open_exact(resolved, flags, Mode::empty())?);
+            let lock = self.wait_for(file.try_clone()?, File::try_lock)?;
+            let locked = Metadata::from(rustix::fs::fstat(&file)?);
+            // The edit that held the lock has put another file in its place.
+            if gate
+                .stat_exact(resolved)
+                .is_ok_and(|now| (now.dev, now.ino) == (locked.dev, locked.ino))
+            {
+                return Ok(Some((lock, Stream::from_file(file.into(), locked, false))));
+            }
+            self.check()?;
+        }
+        Ok(None)
+    }
+
+    fn wait_for(
+        &self,
+        file: File,
+        attempt: fn(&File) -> Result<(), TryLockError>,
+    ) -> io::Result<Lock> {
         let mut wait = Duration::from_micros(20);
         loop {
-            match attempt(&folder) {
-                Ok(()) => return Ok(Lock(folder)),
+            match attempt(&file) {
+                Ok(()) => return Ok(Lock(file)),
                 Err(TryLockError::WouldBlock) => self.sleep(wait)?,
                 Err(TryLockError::Error(error)) => return Err(error),
             }

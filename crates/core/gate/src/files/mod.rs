@@ -3,6 +3,7 @@
 //! Every operation resolves links and `..` itself, decides on the result, and then reaches that very path
 //! with no link followed. A link that is swapped in meanwhile makes the operation fail or start again.
 
+mod aliases;
 mod change;
 mod decide;
 mod exact;
@@ -15,10 +16,13 @@ mod open;
 mod rename;
 mod replace;
 mod resolve;
+mod secrets;
 
+pub(crate) use aliases::Aliases;
 pub use decide::{Grants, SafePath};
 pub use exact::open_exact;
 pub(crate) use inspect::list;
+pub use lock::Lock;
 pub use metadata::{Entry, Kind, Metadata, SetTime, Time};
 #[cfg(target_os = "linux")]
 pub use native::{Opened, reopen};

@@ -55,6 +55,11 @@ impl Context {
                     self.require(Access::Edit, &target.given, target.resolved())?;
                     return self.hold_fifo(target.resolved());
                 }
+                Some(Kind::File) if !options.changes() => {
+                    if let Some(stand_in) = self.stand_in(&target)? {
+                        return Ok(Opened::File(stand_in));
+                    }
+                }
                 _ => {}
             }
             if let Some(stream) = self.open_resolved(&target, options)? {

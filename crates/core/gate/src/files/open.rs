@@ -73,11 +73,11 @@ impl OpenOptions {
     };
 
     fn writes(self) -> bool {
-        self.write || self.append
+        self.write || self.append || self.truncate
     }
 
     pub(super) fn changes(self) -> bool {
-        self.writes() || self.create || self.truncate
+        self.writes() || self.create
     }
 
     fn access(self) -> Access {
@@ -97,7 +97,6 @@ impl OpenOptions {
         flags.set(OFlags::APPEND, self.append);
         flags.set(OFlags::CREATE, self.create);
         flags.set(OFlags::EXCL, self.create && self.exclusive);
-        flags.set(OFlags::TRUNC, self.truncate);
         flags.set(OFlags::DIRECTORY, self.directory);
         // Whatever turns out to be there, opening it must not wait.
         flags | OFlags::NONBLOCK | OFlags::NOCTTY
@@ -146,11 +145,17 @@ impl Context {
         if matches!(opened, Err(Errno::LOOP | Errno::NXIO)) {
             return Ok(None);
         }
+        let opened = opened.and_then(with_metadata);
+        let decision = match &opened {
+            Ok((_, found)) => self.minding_links(decision, found),
+            Err(_) => decision,
+        };
         self.conclude(options.access(), path, path, decision)?;
-        checked(opened?, options).map(Some)
+        let (file, found) = opened?;
+        into_stream(file, found, options).map(Some)
     }
 
-    /// `None` if a link has taken the place of what was resolved.
+    /// `None` if what was resolved is no longer there, so that the caller must start again.
     pub(super) fn open_resolved(
         &self,
         target: &SafePath,
@@ -159,11 +164,11 @@ impl Context {
         let (gate, path) = (&self.shared.gate, target.resolved());
         if is_free_device(path) {
             target.metadata()?;
-            let device = gate.open_exact(path, options.flags() - OFlags::TRUNC, Mode::empty())?;
+            let device = gate.open_exact(path, options.flags(), Mode::empty())?;
             return Ok(Some(Stream::from_device(device)));
         }
         options.directory |= target.is_dir() && !options.changes();
-        self.require(options.access(), &target.given, path)?;
+        self.require_on(options.access(), target)?;
         let is_new = match target.found?.map(|metadata| metadata.kind()) {
             Some(_) if options.create && options.exclusive => return Err(Errno::EXIST.into()),
             Some(Kind::Directory) if options.changes() => return Err(Errno::ISDIR.into()),
@@ -182,23 +187,40 @@ impl Context {
         }
         let mut flags = options.flags();
         flags.set(OFlags::CREATE, is_new);
-        let _lock = is_new.then(|| self.lock_for_creating()).transpose()?;
-        match gate.open_exact(path, flags, self.creation_mode(options.mode)) {
-            Err(Errno::LOOP) => Ok(None),
-            Err(Errno::NOENT) if options.create && !is_new => Ok(None),
-            opened => {
-                let file = opened?;
-                if is_new {
-                    self.restore_masked(&file, options.mode);
-                }
-                checked(file, options).map(Some)
+        let lock = is_new.then(|| self.lock_for_creating()).transpose()?;
+        let opened = gate.open_exact(path, flags, self.creation_mode(options.mode));
+        drop(lock);
+        let (file, mut found) = match opened {
+            Err(Errno::LOOP) => return Ok(None),
+            Err(Errno::NOENT) if options.create && !is_new => return Ok(None),
+            opened => with_metadata(opened?)?,
+        };
+        // What counts is the file that was opened, which is why it is emptied only afterwards.
+        if found.is_file() && found.nlink > 1 {
+            if options.writes() {
+                return self.split_link(path, options.truncate).map(|()| None);
+            }
+            if !matches!(target.found, Ok(Some(seen)) if (seen.dev, seen.ino) == (found.dev, found.ino))
+            {
+                return Ok(None);
             }
         }
+        if options.truncate && found.is_file() && (!is_new || found.size > 0) {
+            rustix::fs::ftruncate(&file, 0)?;
+            found = rustix::fs::fstat(&file)?.into();
+        }
+        if is_new {
+            self.restore_masked(&file, options.mode);
+        }
+        into_stream(file, found, options).map(Some)
     }
 }
 
-fn checked(file: OwnedFd, options: OpenOptions) -> io::Result<Stream> {
-    let metadata = Metadata::from(rustix::fs::fstat(&file)?);
+fn with_metadata(file: OwnedFd) -> Result<(OwnedFd, Metadata), Errno> {
+    rustix::fs::fstat(&file).map(|found| (file, found.into()))
+}
+
+fn into_stream(file: OwnedFd, metadata: Metadata, options: OpenOptions) -> io::Result<Stream> {
     match metadata.kind() {
         Kind::File | Kind::Directory => Ok(Stream::from_file(file, metadata, options.writes())),
         _ => Err(Errno::NOTSUP.into()),

@@ -37,6 +37,7 @@ impl Context {
         if to.wants_directory {
             return Err(Errno::NOENT.into());
         }
+        self.shared.gate.linking(&from.metadata()?);
         // The file can now be changed through its new name, so the journal must know both.
         let announce =
             || (self.announce(&from.resolved)).and_then(|()| self.announce(&to.resolved));

@@ -33,12 +33,17 @@ impl Context {
             Some(Kind::File) | None => {}
             Some(_) => return Err(Errno::NOTSUP.into()),
         }
-        let (folder, _) = self.shared.gate.open_parent(target.resolved())?;
+        self.draft(target.resolved, old)
+    }
+
+    /// The same for a path that has been decided on.
+    pub(super) fn draft(&self, path: PathBuf, old: Option<Metadata>) -> io::Result<Replacement> {
+        let (folder, _) = self.shared.gate.open_parent(&path)?;
         let draft = nameless_file(&folder, self.creation_mode(0o666))?;
         self.restore_masked(&draft, 0o666);
         let metadata = rustix::fs::fstat(&draft)?.into();
         Ok(Replacement {
-            path: target.resolved,
+            path,
             old,
             stream: Stream::from_file(draft.try_clone()?.into(), metadata, true),
             draft,

@@ -38,7 +38,7 @@ fn a_denied_name_is_refused_even_as_a_link_to_an_allowed_file() {
         read(&scene.context(), scene.path(".env")),
         Err(Errno::ACCESS)
     );
-    assert!(scene.refusals()[0].starts_with("refused Read(.env)"));
+    assert!(scene.refusals()[0].contains("denied by `Read(.env)`"));
 }
 
 #[test]

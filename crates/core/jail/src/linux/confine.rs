@@ -56,10 +56,8 @@ pub(super) fn supervisor(plan: &Plan) -> io::Result<OwnedFd> {
         add(hold(device), all);
     }
     add(plan.installed.as_ref().and_then(hold), read);
-    add(
-        plan.scratch().parent().and_then(hold),
-        AccessFs::ReadDir.into(),
-    );
+    // The gate locks the folder of scratch folders, and looks for a file's other hard links.
+    add(hold("/"), AccessFs::ReadDir.into());
     for folder in changeable(plan) {
         add(hold(folder), all);
     }
