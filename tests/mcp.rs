@@ -294,6 +294,69 @@ fn an_old_client_is_asked_by_a_request() {
 }
 
 #[test]
+fn a_protected_file_is_asked_about_with_the_change_but_gits_are_not() {
+    let world = World::new();
+    world.git_repo();
+    world.write("CLAUDE.md", "one\ntwo\n");
+    let mut client = Client::start(&world, OLD, json!({"elicitation": {}}));
+    let call = |name: &str, arguments: Value| json!({"name": name, "arguments": arguments});
+    for (call, shown, answer, file, after) in [
+        (
+            call(
+                "Write",
+                json!({"file_path": "CLAUDE.md", "content": "one\n@.env\x1b\n"}),
+            ),
+            "| -two\n| +@.env\\x1b",
+            "no",
+            "CLAUDE.md",
+            "one\ntwo\n",
+        ),
+        (
+            call(
+                "Edit",
+                json!({"file_path": "CLAUDE.md", "old_string": "two", "new_string": "2"}),
+            ),
+            "| -two\n| +2",
+            "once",
+            "CLAUDE.md",
+            "one\n2\n",
+        ),
+        (
+            bash("echo 3 >> CLAUDE.md"),
+            "| echo 3 >> CLAUDE.md",
+            "once",
+            "CLAUDE.md",
+            "one\n2\n3\n",
+        ),
+        (
+            call("Write", json!({"file_path": ".zed/a", "content": "x"})),
+            "| +x",
+            "once",
+            ".zed/a",
+            "x",
+        ),
+    ] {
+        client.begin("tools/call", call);
+        let question = client.receive();
+        let message = question["params"]["message"].as_str().unwrap();
+        assert!(
+            message.contains(shown) && message.contains("protected, since"),
+            "{message}"
+        );
+        client.send(json!({"id": question["id"], "result": accept(answer)}));
+        assert_eq!(outcome(&client.receive()).1, answer == "no");
+        assert_eq!(world.read(file), after);
+    }
+    for unasked in [
+        "echo x > .git/hooks/pre-commit",
+        "echo x > .envrc",
+        "echo x > ../outside/CLAUDE.md",
+    ] {
+        assert!(client.bash(unasked).1, "{unasked}");
+    }
+}
+
+#[test]
 fn a_new_client_resumes_the_waiting_call_with_a_ticket_that_works_once() {
     let world = asking_world();
     let mut client = Client::start(&world, NEW, json!({"elicitation": {"form": {}}}));

@@ -17,11 +17,7 @@ fn the_default_policy_explores_and_cannot_write() {
     ]);
     assert_eq!(found.ok(), "./src/main.rs:1:use std::io;\n");
     for (script, status, cause) in [
-        (
-            "cat .env",
-            1,
-            "refused Read(.env): denied by `Read(.env)` at builtin:read-only:",
-        ),
+        ("cat .env", 1, "refused Read(.env): it is a secret: "),
         ("cat ../outside/o.txt", 1, "outside the workspace"),
         ("echo x > new.txt", 1, "refused Edit(new.txt)"),
         (

@@ -88,12 +88,7 @@ fn read_fits_the_limit_and_counts_exactly() {
 #[test]
 fn read_decodes_text_and_names_the_rest() {
     let world = World::new();
-    for bytes in [
-        utf16("\u{feff}héllo\r\n"),
-        utf16("héllo\n"),
-        b"h\xe9llo\n".to_vec(),
-        "\u{feff}héllo".into(),
-    ] {
+    for bytes in [utf16("\u{feff}héllo\r\n"), "\u{feff}héllo".into()] {
         world.write("t.txt", bytes);
         assert_eq!(
             content(&world, "Read", json!({"file_path": "t.txt"})),
@@ -323,20 +318,14 @@ fn edit_changes_no_other_byte() {
         (
             b"n=1\nna\xefve\n".to_vec(),
             "n=1",
-            "n=é",
-            b"n=\xe9\nna\xefve\n".to_vec(),
+            "n=2",
+            b"n=2\nna\xefve\n".to_vec(),
         ),
         (
-            b"na\xefve\n".to_vec(),
-            "naïve",
-            "café",
-            b"caf\xe9\n".to_vec(),
-        ),
-        (
-            b"\xc3\xa9 \xff x".to_vec(),
-            "x",
-            "é",
-            b"\xc3\xa9 \xff \xc3\xa9".to_vec(),
+            b"\x90\xdd\x92\xe8x=1".to_vec(),
+            "x=1",
+            "x=2",
+            b"\x90\xdd\x92\xe8x=2".to_vec(),
         ),
         (
             "\u{feff}one\r\ntwo\r\n".into(),
@@ -363,15 +352,45 @@ fn edit_changes_no_other_byte() {
             "{old}"
         );
     }
-    world.write("e.txt", b"na\xefve\n");
-    assert!(
-        error(
+    // Latin-1, Shift-JIS, UTF-16 with no mark, and a character whose second byte is a backslash.
+    for (bytes, old, new, cause) in [
+        (b"na\xefve\n".to_vec(), "naïve", "naive", "not UTF-8"),
+        (
+            b"# \x90\xdd\x92\xe8\nx=1\n".to_vec(),
+            "x=1",
+            "x=名前",
+            "not UTF-8",
+        ),
+        (utf16("x=1"), "1", "é", "not UTF-8"),
+        (b"\x95\x5c".to_vec(), "\\", "/", "half of a character"),
+    ] {
+        world.write("e.txt", &bytes);
+        let message = error(
             &world,
             "Edit",
-            json!({"file_path": "e.txt", "old_string": "na", "new_string": "数"})
-        )
-        .contains("Latin-1")
+            json!({"file_path": "e.txt", "old_string": old, "new_string": new}),
+        );
+        assert!(message.contains(cause), "{message}");
+        assert_eq!(std::fs::read(world.ws.join("e.txt")).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn edits_from_several_processes_all_land() {
+    let world = World::new();
+    world.write(
+        "n.txt",
+        (0..20_000)
+            .map(|n| format!("old{n}.\n"))
+            .collect::<String>(),
     );
+    std::thread::scope(|scope| {
+        for n in 0..12 {
+            let input = json!({"file_path": "n.txt", "old_string": format!("old{n}."), "new_string": "new"});
+            scope.spawn(|| content(&world, "Edit", input));
+        }
+    });
+    assert_eq!(world.read("n.txt").matches("new").count(), 12);
 }
 
 fn project() -> World {

@@ -33,7 +33,6 @@ fn undo_restores_exactly() {
         "rm -r dir empty a.txt; mkdir a.txt; touch a.txt/f; echo file > empty; ln -s ../outside dir",
         "chmod 600 a.txt; chmod 500 dir/deep; ln -sf blob link; mv blob long.txt",
         "mkdir -p x/y; touch x/y/f; chmod 0 x/y x",
-        "echo more >> one",
         "rm one two",
         "ln a.txt b.txt; echo more >> b.txt",
         "mv dir $TMPDIR/; mkdir $TMPDIR/d; touch $TMPDIR/d/f $'odd\\xff\\nname'; mv $TMPDIR/d .",

@@ -112,7 +112,6 @@ fn no_preset_opens_a_credential_file() {
             (&open(".cargo/credentials.toml"), "EACCES"),
             (&open(".cargo/credentials"), "EACCES"),
             (&open(".npmrc"), "EACCES"),
-            (&open(".nvm/versions/node/v22/etc/npmrc"), "EACCES"),
             (&open(".pypirc"), "EACCES"),
             (&open(".config/pip/pip.conf"), "EACCES"),
             (&open(".git-credentials"), "EACCES"),

@@ -41,13 +41,7 @@ impl Asker for Terminal {
 )]
 fn converse(question: &Question) -> io::Result<Answer> {
     let mut terminal = OpenOptions::new().read(true).write(true).open("/dev/tty")?;
-    let (why, scope) = match (&question.rule, &question.source) {
-        (Some(rule), Some(source)) => (
-            format!("`{rule}` at {source} says to ask"),
-            format!("`{rule}`"),
-        ),
-        _ => ("no rule matches it".to_owned(), "this".to_owned()),
-    };
+    let scope = (question.rule.as_ref()).map_or("this".to_owned(), |rule| format!("`{rule}`"));
     let who = match question.agent.as_str() {
         "main" => String::new(),
         agent => format!(" for the agent `{agent}`"),
@@ -57,10 +51,13 @@ fn converse(question: &Question) -> io::Result<Answer> {
         rustix::termios::tcflush(&terminal, QueueSelector::IFlush)?;
         // A script may have left the terminal hiding text, or the cursor on a line of its own making.
         write!(terminal, "\x1b[0m\r\x1b[K")?;
+        for line in &question.change {
+            writeln!(terminal, "  | {line}")?;
+        }
         write!(
             terminal,
-            "pinfold: allow {}{who}? ({why})\n  [y]es, [N]o, or [a]ll of {scope} in this run: ",
-            question.call
+            "pinfold: allow {}{who}? ({})\n  [y]es, [N]o, or [a]ll of {scope} in this run: ",
+            question.call, question.why
         )?;
         match read_line(&mut terminal, question)?
             .trim()

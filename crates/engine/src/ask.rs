@@ -3,6 +3,12 @@
 use std::sync::Arc;
 
 use pinfold_gate::Budget;
+use pinfold_policy::{Decision, Reason, printable};
+
+use crate::truncate;
+
+/// The most that a person is shown of one change.
+const MAX_CHANGE_CHARS: usize = 20_000;
 
 /// Someone who decides the calls that the policy leaves open. Without one, those are refused.
 pub trait Asker: Send + Sync {
@@ -28,6 +34,12 @@ pub struct Question {
     pub rule: Option<String>,
     /// That rule's file and line.
     pub source: Option<String>,
+    /// Why it is asked, as a sentence without its full stop.
+    pub why: String,
+    /// It is about a protected path, which the rules alone would refuse.
+    pub is_protected: bool,
+    /// For a change to a file, its lines: a diff, or else the script that makes it.
+    pub change: Vec<String>,
     pub(crate) budget: Arc<Budget>,
 }
 
@@ -48,4 +60,37 @@ pub enum Answer {
     Once,
     /// For the rest of the run, allow all that the same ask rule matches; without a rule, this very call.
     ForRun,
+}
+
+pub(crate) fn why(decision: &Decision) -> String {
+    let why = match (&decision.reason, decision.rule()) {
+        (Reason::Protected(why), _) => format!("it is protected, since {why}"),
+        (_, Some(rule)) => {
+            let reason = rule
+                .reason()
+                .map(|it| format!(": {it}"))
+                .unwrap_or_default();
+            format!("`{}` at {} says to ask{reason}", rule.text(), rule.source())
+        }
+        _ => "no rule matches it".to_owned(),
+    };
+    printable(why.as_bytes())
+}
+
+/// A unified diff with no header.
+pub(crate) fn difference(old: &str, new: &str) -> String {
+    let mut differ = similar::TextDiff::configure();
+    let diff = differ
+        .timeout(std::time::Duration::from_secs(1))
+        .diff_lines(old, new);
+    diff.unified_diff().missing_newline_hint(false).to_string()
+}
+
+/// A change as lines that are safe for a terminal, with a notice where any of it is left out.
+pub(crate) fn change_lines(change: &str) -> Vec<String> {
+    let shown = truncate::middle(change, MAX_CHANGE_CHARS);
+    shown
+        .lines()
+        .map(|line| printable(line.replace('\t', "    ").as_bytes()))
+        .collect()
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use pinfold_gate::{Budget, Context, Halt, Limit};
-use pinfold_policy::printable;
+use pinfold_policy::{Access, Reason, Verdict, printable};
 use rustix::io::Errno;
 
 use crate::engine::lock;
@@ -115,6 +115,16 @@ impl RunningCall {
             short
         };
         printable(short.as_bytes())
+    }
+
+    /// Has the change ready to be shown, if a person may be asked about this path.
+    pub(crate) fn propose(&self, path: &Path, change: impl FnOnce() -> String) {
+        let decided = self.cx.preview(path, true, Access::Edit);
+        if decided.is_ok_and(|(_, it)| {
+            it.verdict == Verdict::Ask || matches!(it.reason, Reason::Protected(_))
+        }) {
+            self.observer.change.get_or_init(change);
+        }
     }
 
     /// Words a failed file operation, unless the gate has reported it.

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bstr::ByteSlice;
 use pinfold_gate::{Budget, Change, Decided, Halt, Observer};
-use pinfold_policy::{Call, Decision, Policy, Verdict, printable};
+use pinfold_policy::{Call, Decision, Policy, Reason, Verdict, printable};
 
 use crate::engine::lock;
 use crate::error::plainly;
-use crate::{Answer, Asker, Denial, Engine, Question, truncate};
+use crate::{Answer, Asker, Denial, Engine, Question, ask, truncate};
 use pinfold_records::audit::Event;
 
 /// A script can be refused without end, so only this many messages of one call are shown.
@@ -34,6 +34,8 @@ pub(crate) struct CallObserver {
     /// Held while a person is asked, so that one call puts one question at a time.
     answers: Mutex<HashMap<String, bool>>,
     said: Mutex<Said>,
+    /// What the call is about to do to files, for a person who is asked.
+    pub(crate) change: OnceLock<String>,
 }
 
 #[derive(Default)]
@@ -63,6 +65,7 @@ impl CallObserver {
             budget: Arc::clone(budget),
             answers: Mutex::default(),
             said: Mutex::default(),
+            change: OnceLock::new(),
         }
     }
 
@@ -195,6 +198,12 @@ impl Observer for CallObserver {
             source: decision
                 .rule()
                 .map(|rule| printable(rule.source().as_bytes())),
+            why: ask::why(decision),
+            is_protected: matches!(decision.reason, Reason::Protected(_)),
+            change: match (call, self.change.get()) {
+                (Call::Edit(_), Some(change)) => ask::change_lines(change),
+                _ => Vec::new(),
+            },
             budget: Arc::clone(&self.budget),
         };
         let scope = match (&question.rule, &question.source) {

@@ -93,6 +93,10 @@ pub(crate) fn run(call: &RunningCall, script: Script) -> Result<u8, Halt> {
         ));
         cwd = cx.policy().workspace().to_owned();
     }
+    let text = String::from_utf8_lossy(&script.text);
+    call.observer.change.get_or_init(|| {
+        format!("what it will hold is not known before this script has run:\n{text}")
+    });
     let mut env = agent.environment.clone();
     env.push((b"PWD".to_vec(), bytes(&cwd)));
     let command = Command {

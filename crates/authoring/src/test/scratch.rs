@@ -46,7 +46,7 @@ pub(super) fn run(
             questions
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
-                .push(question.call.clone());
+                .extend((!question.is_protected).then(|| question.call.clone()));
             Answer::No
         };
         // A test that expects a refusal must do no harm when the policy fails it.

@@ -9,7 +9,6 @@ use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 use pinfold_gate::{OpenOptions, Stream};
 
-use super::encoding::line_text;
 use super::glob::searchable_folder;
 use super::input::{Field, Input, Kind};
 use super::read::without_end;
@@ -267,7 +266,7 @@ impl Hits<'_> {
         let room = self.named().1;
         let name = self.named.as_ref().map_or("", |(name, _)| name);
         self.finding.push(room, || {
-            let text = truncate::line(&line_text(without_end(line)), MAX_LINE_CHARS);
+            let text = truncate::line(&String::from_utf8_lossy(without_end(line)), MAX_LINE_CHARS);
             match number {
                 Some(number) => format!("{name}{mark}{number}{mark}{text}"),
                 None => format!("{name}{mark}{text}"),

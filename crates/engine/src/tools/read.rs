@@ -44,15 +44,13 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
         let size = counted(file.metadata().map_err(failed)?.size, "byte");
         let name = call.display(&path);
         return Err(Failure::Message(format!(
-            "{name} is a binary file of {size}; `xxd` or `od` in Bash can show it"
+            "{name} is a binary file of {size}, or UTF-16 with no byte order mark; `xxd` or `od` in Bash can show it"
         )));
     }
-    let utf16 = encoding::utf16(&start);
-    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
     let text = DecodeReaderBytesBuilder::new()
-        .encoding(utf16)
-        .bom_sniffing(utf16.is_some())
-        .build(start.chain(file.reading(&call.cx)));
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(start.as_slice().chain(file.reading(&call.cx)));
     let first = input.count("offset").unwrap_or(1).max(1);
     let most = input.count("limit").unwrap_or(DEFAULT_LINES);
     match page(
@@ -131,7 +129,7 @@ fn next_line(text: &mut impl BufRead, room: usize) -> io::Result<Option<(String,
     }
     if bytes.ends_with(b"\n") || (bytes.len() as u64) < enough {
         return Ok(Some((
-            encoding::line_text(without_end(&bytes)).into_owned(),
+            String::from_utf8_lossy(without_end(&bytes)).into_owned(),
             0,
         )));
     }

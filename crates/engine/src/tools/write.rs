@@ -1,9 +1,9 @@
 //! The Write tool: a whole file, replaced in one step.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
-use pinfold_gate::Context;
+use pinfold_gate::{Context, OpenOptions};
 use pinfold_policy::Access;
 
 use super::counted;
@@ -22,10 +22,26 @@ pub(super) const FIELDS: &[Field] = &[
     Field::required("content", "All that the file is to hold."),
 ];
 
+/// How much of the old file a person is shown the change against.
+const MAX_COMPARED_BYTES: u64 = 1 << 20;
+
 pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
     let path = call.absolute(input.filled("file_path")?);
     let (cx, content) = (&call.cx, input.text("content").as_bytes());
     let failed = |error: io::Error| call.file_failure("write", &path, &error);
+    call.propose(&path, || {
+        let mut old = Vec::new();
+        // A file that may not be read is shown as new.
+        if cx.access(&path, 4).is_ok()
+            && let Ok(file) = cx.open(&path, OpenOptions::READ)
+        {
+            let _ = file
+                .reading(cx)
+                .take(MAX_COMPARED_BYTES)
+                .read_to_end(&mut old);
+        }
+        crate::ask::difference(&String::from_utf8_lossy(&old), input.text("content"))
+    });
     // A person may be asked here, which must not happen under the lock.
     let existed = cx
         .safe_path(&path, true, Access::Edit)
@@ -33,6 +49,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
         .metadata()
         .is_ok();
     let _editing = lock(&call.engine.0.run.editing);
+    let _locked = cx.lock_for_editing(&path).map_err(failed)?;
     cx.create_parents(&path)
         .and_then(|()| replace(cx, &path, content))
         .map_err(failed)?;

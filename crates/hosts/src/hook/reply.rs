@@ -14,10 +14,7 @@ pub fn reply(event: &Event, ruling: &Ruling, policy: &Policy, command: Option<St
     let (verdict, reason) = match ruling {
         Ruling::Allow => ("allow", format!("pinfold: allowed by {}", policy.name())),
         Ruling::Ask(question) => {
-            let why = match (&question.rule, &question.source) {
-                (Some(rule), Some(source)) => format!("`{rule}` at {source} says to ask"),
-                _ => "no rule matches it".to_owned(),
-            };
+            let why = &question.why;
             ("ask", format!("pinfold: allow {}? ({why})", question.call))
         }
         Ruling::Deny(reason) => ("deny", reason.clone()),

@@ -14,16 +14,16 @@ pub fn is_supported(context: &RequestContext<RoleServer>) -> bool {
 
 /// The field is required and has no default, so that a client which accepts forms unread allows nothing.
 pub fn form(question: &Question) -> Result<ElicitRequest, ErrorData> {
-    let (why, scope) = match (&question.rule, &question.source) {
-        (Some(rule), Some(source)) => (
-            format!("{rule} at {source} says to ask."),
-            format!("all of {rule}"),
-        ),
-        _ => ("No rule matches it.".to_owned(), "this call".to_owned()),
-    };
+    let scope =
+        (question.rule.as_ref()).map_or("this call".to_owned(), |rule| format!("all of {rule}"));
+    let change: String = question
+        .change
+        .iter()
+        .map(|line| format!("\n| {line}"))
+        .collect();
     let params = json!({
         "mode": "form",
-        "message": format!("Pinfold: allow {}?\n{why}", question.call),
+        "message": format!("Pinfold: allow {}?\n({}){change}", question.call, question.why),
         "requestedSchema": {
             "type": "object",
             "properties": {"allow": {

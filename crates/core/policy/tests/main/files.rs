@@ -310,7 +310,7 @@ fn where_case_is_ignored_deny_ignores_it_and_allow_does_not() {
         "Read(src/.CFG)",
         "Read(src/\u{e9}T\u{c9})",
         "Read(src/b.KEY)",
-        "Edit(../WS/.cfg)",
+        "Edit(../WS/.CFG)",
         "Read(../WS/src/\u{e9}t\u{e9})",
     ];
     expect(&site.parse(&text), Allow, &calls);

@@ -5,7 +5,7 @@ mod splice;
 
 use std::io::{self, Read};
 
-use encoding_rs::{Encoding, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_16LE};
 use pinfold_gate::OpenOptions;
 use pinfold_policy::Access;
 
@@ -36,11 +36,20 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
     let failed = |error: io::Error| call.file_failure("edit", &path, &error);
     let name = call.display(&path);
     let unchanged = |cause: String| Failure::Message(format!("{name} is unchanged: {cause}"));
+    let (old, new) = (input.text("old_string"), input.text("new_string"));
+    let every = input.flag("replace_all") == Some(true);
+    call.propose(&path, || {
+        let heading = if every {
+            "everywhere in the file:\n"
+        } else {
+            ""
+        };
+        format!("{heading}{}", crate::ask::difference(old, new))
+    });
     // A person may be asked here, which must not happen under the lock.
     let found = cx
         .safe_path(&path, true, Access::Edit)
         .and_then(|it| it.metadata());
-    let (old, new) = (input.text("old_string"), input.text("new_string"));
     if old.is_empty() && !call.observer.has_denials() {
         return Err(unchanged(
             "`old_string` is empty; to write a whole file, use Write".into(),
@@ -54,6 +63,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
     }
 
     let _editing = lock(&call.engine.0.run.editing);
+    let _locked = cx.lock_for_editing(&path).map_err(failed)?;
     let file = cx.open(&path, OpenOptions::READ).map_err(failed)?;
     let size = file.metadata().map_err(failed)?;
     if !size.is_file() && !size.is_dir() {
@@ -62,7 +72,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
     let mut bytes = Vec::new();
     file.reading(cx).read_to_end(&mut bytes).map_err(failed)?;
     let text = Text::decode(bytes).map_err(unchanged)?;
-    let (matches, new) = text.find(old, new).map_err(unchanged)?;
+    let (matches, new) = (text.find(old, new).map_err(unchanged)?, new.as_bytes());
     match matches.count() {
         0 => {
             return Err(unchanged(format!(
@@ -71,7 +81,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
             )));
         }
         1 if !matches.overlaps() => {}
-        _ if input.flag("replace_all") == Some(true) => {}
+        _ if every => {}
         _ => {
             return Err(unchanged(format!(
                 "`old_string` is there more than once, at {}; add lines around it, or set `replace_all`",
@@ -84,7 +94,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
             .saturating_mul(new.len() as u64)
             .saturating_mul(COPIES_HELD),
     )?;
-    write::replace(cx, &path, &text.encode(matches.replace(&new))).map_err(failed)?;
+    write::replace(cx, &path, &text.encode(matches.replace(new))).map_err(failed)?;
     Ok(format!(
         "Edited {name}: {} at {}",
         counted(matches.count() as u64, "replacement"),
@@ -106,7 +116,7 @@ impl Text {
         let text = utf16.decode_without_bom_handling_and_without_replacement(&bytes);
         Ok(Text {
             bytes: text
-                .ok_or("it looks like UTF-16, but is not valid as that")?
+                .ok_or("it starts with the byte order mark of UTF-16, but is not valid as that")?
                 .into_owned()
                 .into_bytes(),
             utf16: Some(utf16),
@@ -125,27 +135,25 @@ impl Text {
             .collect()
     }
 
-    /// The occurrences of `old`, and `new` in their encoding.
-    fn find(&self, old: &str, new: &str) -> Result<(Matches<'_>, Vec<u8>), String> {
-        let as_utf8 = Matches::find(&self.bytes, old.as_bytes());
-        let is_utf8 = str::from_utf8(&self.bytes).is_ok()
-            || encoding::is_binary(&self.bytes)
-            || (as_utf8.count() > 0 && encoding::has_utf8_characters(&self.bytes));
-        let Some(old) = latin1(old).ok().filter(|_| !is_utf8) else {
-            return Ok((as_utf8, new.into()));
-        };
-        let new = latin1(new).map_err(|it| {
-            format!("it is in Latin-1, which has no `{it}`; Write can make it UTF-8")
-        })?;
-        Ok((Matches::find(&self.bytes, &old), new))
+    /// The occurrences of `old`. In a file whose encoding is not known, only ASCII can be told from other text.
+    fn find(&self, old: &str, new: &str) -> Result<Matches<'_>, String> {
+        const CONVERT: &str = "convert it to UTF-8 first, as with `iconv`";
+        let matches = Matches::find(&self.bytes, old.as_bytes());
+        let is_known = self.utf16.is_some()
+            || (str::from_utf8(&self.bytes).is_ok() && !encoding::is_binary(&self.bytes));
+        if is_known {
+            return Ok(matches);
+        }
+        if let Some(character) = old.chars().chain(new.chars()).find(|it| !it.is_ascii()) {
+            return Err(format!(
+                "it is not UTF-8, nor UTF-16 with a byte order mark, so the bytes for `{character}` are not known; keep both texts to ASCII, or {CONVERT}"
+            ));
+        }
+        if matches.may_split_a_character(new.as_bytes()) {
+            return Err(format!(
+                "it is not UTF-8, and the change would start at a byte that may be half of a character; {CONVERT}"
+            ));
+        }
+        Ok(matches)
     }
-}
-
-/// The error is the first character that has no byte.
-fn latin1(text: &str) -> Result<Vec<u8>, char> {
-    let byte = |character: char| match &*WINDOWS_1252.encode(character.encode_utf8(&mut [0; 4])).0 {
-        &[byte] => Ok(byte),
-        _ => Err(character),
-    };
-    text.chars().map(byte).collect()
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use crate::tools::encoding::line_text;
 use crate::tools::read::without_end;
 use crate::truncate;
 
@@ -55,7 +54,7 @@ pub(super) fn describe(file: &[u8], wanted: &str) -> String {
         .skip(best_start)
         .take(length)
         .map(|(index, line)| {
-            let text = truncate::line(&line_text(without_end(line)), MAX_SHOWN_CHARS);
+            let text = truncate::line(&String::from_utf8_lossy(without_end(line)), MAX_SHOWN_CHARS);
             format!("\n{:>6}\t{text}", index + 1)
         });
     format!(". The nearest text is:{}", shown.collect::<String>())

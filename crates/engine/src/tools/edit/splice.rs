@@ -75,6 +75,20 @@ impl<'a> Matches<'a> {
         )
     }
 
+    /// In Shift-JIS, GBK and Big5, a character's second byte can be one that ASCII has, from `@` on.
+    pub(super) fn may_split_a_character(&self, new: &[u8]) -> bool {
+        let may_be_second = self
+            .old
+            .first()
+            .is_some_and(|&first| first >= b'@' && new.first() != Some(&first));
+        let follows_other = |&start: &usize| {
+            part(&self.plain, 0, start)
+                .last()
+                .is_some_and(|it| !it.is_ascii())
+        };
+        may_be_second && self.starts.iter().any(follows_other)
+    }
+
     pub(super) fn replace(&self, new: &[u8]) -> Vec<u8> {
         // What the two texts share at either end is left alone, so lines of context keep their own ends.
         let before = self.old.iter().zip(new).take_while(|(a, b)| a == b).count();
