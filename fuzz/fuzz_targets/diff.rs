@@ -7,8 +7,9 @@
 
 use std::mem::discriminant;
 
+use pinfold_authoring::{Baseline, Change, Diff, Route};
 use pinfold_fuzz::assert_inert;
-use pinfold_policy::{Call, Change, Places, Policy, Route, Surroundings};
+use pinfold_policy::{Call, Places, Policy};
 
 pinfold_fuzz::target!(check);
 
@@ -57,7 +58,7 @@ fn check(input: &[u8]) {
         return;
     };
 
-    let diff = old.diff(&new, &Surroundings::default());
+    let diff = Diff::between(&old, &new, &Baseline::default());
     let widens = |call: &Call| new.decide(call).verdict < old.decide(call).verdict;
     let mut found = Vec::new();
     for widening in &diff.widenings {

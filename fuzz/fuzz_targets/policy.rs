@@ -3,8 +3,9 @@
 
 use std::fs;
 
+use pinfold_authoring::{Facts, Finding, Import};
 use pinfold_fuzz::assert_inert;
-use pinfold_policy::{Document, Facts, Finding, Import, Places, Policy};
+use pinfold_policy::{Document, Places, Policy};
 
 pinfold_fuzz::target!(check);
 

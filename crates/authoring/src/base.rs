@@ -1,8 +1,4 @@
 //! A policy as it was at a git revision, with the old version of each file that it extends.
-#![expect(
-    clippy::disallowed_methods,
-    reason = "the history is read for the policy's author, not for a tool"
-)]
 
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;

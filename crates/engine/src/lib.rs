@@ -33,7 +33,6 @@ mod result;
 mod run;
 mod script;
 mod search;
-mod surroundings;
 mod tools;
 mod truncate;
 
@@ -48,7 +47,6 @@ pub use native::enable_native;
 pub use pinfold_policy::{Places, Policy, Selection};
 pub use result::{Denial, ToolResult};
 pub use script::{Finished, Script};
-pub use surroundings::surroundings;
 pub use tools::ToolSpec;
 #[doc(hidden)]
 pub use truncate::cut_output;

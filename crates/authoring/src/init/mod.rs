@@ -1,8 +1,4 @@
 //! The policy that `pinfold init` writes.
-#![expect(
-    clippy::disallowed_methods,
-    reason = "the host is looked at for the user, not by a tool"
-)]
 
 mod registries;
 mod toolchains;

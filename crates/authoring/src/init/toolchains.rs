@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use pinfold_policy::{Call, Policy, Reason};
 
+use crate::Baseline;
+
 /// The folders of an installation that hold code.
 const CODE: [&str; 7] = [
     "bin", "shims", "lib", "lib64", "libexec", "include", "share",
@@ -68,7 +70,7 @@ pub(super) fn find(presets: &Policy, strict: bool) -> Found {
     installed.dedup();
 
     let (mut found, mut opened) = (Found::default(), Vec::<PathBuf>::new());
-    let system = pinfold_engine::surroundings().system_paths;
+    let system = Baseline::of_this_build().system_paths;
     for root in installed.iter().filter_map(|it| root_of(it, presets)) {
         let is_closed = |name: &&str| {
             let part = root.join(name);

@@ -1,8 +1,4 @@
 //! Runs a test's script in a workspace of its own, and tells from the refusals what happened.
-#![expect(
-    clippy::disallowed_methods,
-    reason = "the scratch workspace is set up from outside the gate"
-)]
 
 use std::fs;
 use std::io;

@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
-use pinfold_policy::{Document, FILE, Finding, Policy, Rule, Verdict, printable};
+use pinfold_authoring::{Facts, Finding};
+use pinfold_policy::{Document, FILE, Policy, Rule, Verdict, printable};
 
 use super::policy::{Workspace, check};
 use crate::failure::Failure;
@@ -49,7 +50,7 @@ impl Trust {
         let trust = pinfold_policy::Trust::examine(&places)?;
         output::print(&grants(trust.documents(), &trust.policy()?))?;
         if let Some(own) = trust.documents().last() {
-            let findings = Finding::all(Ok(own.clone()), &places, &check::facts(&places));
+            let findings = Finding::all(Ok(own.clone()), &places, &Facts::gather(&places));
             output::print(&format!("\n{}", check::report::text(&findings)))?;
         }
         if trust.is_pinned() {

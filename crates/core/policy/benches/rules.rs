@@ -1,10 +1,10 @@
-//! `cargo bench -p pinfold-policy`: the cost of loading, deciding and comparing.
+//! `cargo bench -p pinfold-policy`: the cost of loading and deciding.
 
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pinfold_policy::{Access, Error, Places, Policy, Selection, Standing, Surroundings};
+use pinfold_policy::{Access, Error, Places, Policy, Selection, Standing};
 
 /// The best of several rounds, which is the least disturbed by other work.
 fn time<T>(rounds: usize, mut work: impl FnMut() -> T) -> Duration {
@@ -33,29 +33,6 @@ fn file_rule(number: usize) -> String {
         4 => format!("Read(*passwd{number}*)"),
         _ => format!("Read(./src/**/key{number}-*.rs)"),
     }
-}
-
-/// 200 rules of every kind. Two variants have no rule in common.
-fn large_policy(variant: usize, places: &Places) -> Result<Policy, Error> {
-    let programs = ["git", "cargo", "npm", "docker", "kubectl"]
-        .into_iter()
-        .cycle();
-    let commands: Vec<String> = (variant * 1000..)
-        .zip(programs)
-        .take(120)
-        .map(|(number, program)| format!("{program} task{number}"))
-        .collect();
-    let (allowed, denied) = commands.split_at(80);
-    let mut allow: Vec<String> = allowed.iter().map(|it| format!("Bash({it}:*)")).collect();
-    allow.extend((0..10).map(|number| format!("Edit(pkg{variant}{number}/**)")));
-    allow.extend((0..9).map(|number| format!("WebFetch(domain:*.host{variant}{number}.test)")));
-    allow.push("Read".to_owned());
-    let mut deny: Vec<String> = denied
-        .iter()
-        .map(|it| format!("Bash({it} --force:*)"))
-        .collect();
-    deny.extend((variant * 1000..).take(60).map(file_rule));
-    policy(&allow, &deny, places)
 }
 
 fn main() -> Result<(), Error> {
@@ -99,18 +76,6 @@ fn main() -> Result<(), Error> {
         println!(
             "decide a file under {count:4} rules       {:?} ({ratio:.2} times)",
             walk / 50_000
-        );
-    }
-
-    let (old, new) = (large_policy(1, &places)?, large_policy(2, &places)?);
-    for (label, new) in [("the same", &old), ("all different", &new)] {
-        let diff = || old.diff(new, &Surroundings::default());
-        let found = diff();
-        println!(
-            "diff 200 rules, {label:19} {:?} ({} widenings, {} undecided)",
-            time(3, diff),
-            found.widenings.len(),
-            found.undecided.len()
         );
     }
     Ok(())

@@ -122,7 +122,8 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
     }))
 }
 
-pub(crate) fn is_name_byte(byte: u8) -> bool {
+/// Whether an agent's name may hold this byte.
+pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)
 }
 

@@ -72,7 +72,7 @@ impl Tool {
     }
 
     /// The tool whose rules give this one its rights.
-    pub(crate) fn right(self) -> Tool {
+    pub fn right(self) -> Tool {
         match self {
             Tool::Write => Tool::Edit,
             Tool::Glob | Tool::Grep => Tool::Read,

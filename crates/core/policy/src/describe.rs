@@ -205,7 +205,7 @@ impl Policy {
     }
 
     /// A pattern for this path alone. A byte that a rule cannot hold becomes `?`.
-    pub(crate) fn path_pattern(&self, path: &Path) -> String {
+    pub fn path_pattern(&self, path: &Path) -> String {
         let (mut pattern, path) = match below(bytes(self.workspace()), bytes(path)) {
             Some(inside) => ("./".to_owned(), inside),
             None => ("//".to_owned(), bytes(path)),

@@ -29,7 +29,8 @@ impl Error {
         }))
     }
 
-    pub(crate) fn at(origin: &Origin, message: impl AsRef<str>) -> Error {
+    /// An error at a place.
+    pub fn at(origin: &Origin, message: impl AsRef<str>) -> Error {
         let mut error = Error::new(message);
         error.0.origin = Some(origin.clone());
         error
@@ -52,7 +53,7 @@ impl Error {
     }
 
     /// The text of the file at fault.
-    pub(crate) fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         Some(self.0.source.as_ref()?.inner())
     }
 

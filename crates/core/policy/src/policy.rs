@@ -282,7 +282,7 @@ impl Policy {
     }
 
     /// This policy as it would be on a file system that minds letter case.
-    pub(crate) fn minding_case(&self) -> Policy {
+    pub fn minding_case(&self) -> Policy {
         self.changed(|contents| {
             if std::mem::take(&mut contents.places.ignore_case) {
                 contents.hidden = Lock::against_reading(&contents.places);
@@ -291,7 +291,8 @@ impl Policy {
         })
     }
 
-    pub(crate) fn locks(&self) -> &[Lock] {
+    /// What cannot be written, for where it is.
+    pub fn locks(&self) -> &[Lock] {
         self.0
             .locks
             .get_or_init(|| Lock::all(self.places(), &self.0.in_use))

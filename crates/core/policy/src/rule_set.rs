@@ -11,21 +11,26 @@ use crate::rule::host::Host;
 use crate::rule::path::Anchor;
 use crate::{Decision, Env, Layer, Reason, Rule, Standing, Tool, Verdict};
 
+/// One layer of a policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct RuleSet {
+pub struct RuleSet {
     pub(crate) layer: Layer,
-    pub(crate) rules: Vec<Arc<Rule>>,
-    pub(crate) default: Verdict,
+    /// In the order of their files.
+    pub rules: Vec<Arc<Rule>>,
+    /// What a call that no rule matches gets.
+    pub default: Verdict,
     /// Rights that need no allow rule here, because an agent has them as its parent does.
-    pub(crate) inherited: Vec<Tool>,
+    pub inherited: Vec<Tool>,
     /// Tools that an agent's whitelist leaves out.
-    pub(crate) withheld: Vec<Tool>,
-    pub(crate) protect: Vec<Mark>,
+    pub withheld: Vec<Tool>,
+    /// `protect`.
+    pub protect: Vec<Mark>,
     /// `None` leaves it to the other layers, as an agent's does.
-    pub(crate) unprotect: Option<Vec<Mark>>,
-    pub(crate) hide: Vec<Mark>,
+    pub unprotect: Option<Vec<Mark>>,
+    /// `hide`.
+    pub hide: Vec<Mark>,
     /// As `unprotect`.
-    pub(crate) show: Option<Vec<Mark>>,
+    pub show: Option<Vec<Mark>>,
     pub(crate) env: Env,
     #[serde(skip)]
     pub(crate) files: OnceLock<FileRules>,
@@ -65,7 +70,8 @@ impl RuleSet {
         }
     }
 
-    pub(crate) fn rules_of(&self, tool: Tool) -> impl Iterator<Item = &Arc<Rule>> {
+    /// The rules that name this tool.
+    pub fn rules_of(&self, tool: Tool) -> impl Iterator<Item = &Arc<Rule>> {
         self.rules.iter().filter(move |rule| rule.tool() == tool)
     }
 
@@ -115,12 +121,14 @@ impl RuleSet {
         })
     }
 
-    pub(crate) fn allows_some_command(&self) -> bool {
+    /// Whether it has an allow rule for a command, which frees the builtins.
+    pub fn allows_some_command(&self) -> bool {
         self.rules_of(Tool::Bash)
             .any(|rule| rule.verdict() == Verdict::Allow)
     }
 
-    pub(crate) fn allows_bare_bash(&self) -> bool {
+    /// Whether it allows every command.
+    pub fn allows_bare_bash(&self) -> bool {
         self.inherited.contains(&Tool::Bash)
             || self
                 .rules_of(Tool::Bash)

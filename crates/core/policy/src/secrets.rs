@@ -37,7 +37,7 @@ const SHORTEST_VALUE: usize = 6;
 
 /// The values that are known to be secret. Others are found by their shape.
 #[derive(Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub struct Secrets(Vec<String>);
 
 impl Secrets {
     /// Remembers a setting's value, if its name says that it is one.
@@ -48,7 +48,7 @@ impl Secrets {
     }
 
     /// `text` with `mask` in place of each secret.
-    pub(crate) fn hidden(&self, text: &str, mask: &str) -> String {
+    pub fn hidden(&self, text: &str, mask: &str) -> String {
         let mut text = self
             .0
             .iter()

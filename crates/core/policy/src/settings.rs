@@ -132,7 +132,7 @@ impl Limits {
     }
 
     /// Each key with its value, in the units of `StatedLimits`. No limit is `u64::MAX`.
-    pub(crate) fn entries(&self) -> [(&'static str, u64); 10] {
+    pub fn entries(&self) -> [(&'static str, u64); 10] {
         [
             (
                 "timeout",

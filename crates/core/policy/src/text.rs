@@ -39,7 +39,8 @@ pub(crate) fn plain_ascii(bytes: &[u8]) -> Option<&str> {
     (bytes.iter().fold(true, is_plain)).then(|| str::from_utf8(bytes).ok())?
 }
 
-pub(crate) fn is_unprintable(character: char) -> bool {
+/// Whether a terminal would obey the character, or not show it.
+pub fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character,
             '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
@@ -49,7 +50,7 @@ pub(crate) fn is_unprintable(character: char) -> bool {
 /// For a character that word processors and web pages put in place of a plain one: a sentence
 /// that names it and the mend.
 #[inline]
-pub(crate) fn lookalike(character: char) -> Option<String> {
+pub fn lookalike(character: char) -> Option<String> {
     if matches!(character, ' '..='~') {
         None
     } else {
@@ -85,10 +86,7 @@ fn name_lookalike(character: char) -> Option<String> {
 }
 
 /// The known word that `typed` was most likely meant to be.
-pub(crate) fn closest<'a>(
-    typed: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |word: &str| word.trim().to_lowercase().replace(['-', '_'], "");
     let typed = plain(&shortened(typed));
     known
@@ -100,7 +98,7 @@ pub(crate) fn closest<'a>(
 }
 
 /// What to say after "unknown X": the likely spelling, or else all the choices.
-pub(crate) fn suggestion(typed: &str, known: &[&str]) -> String {
+pub fn suggestion(typed: &str, known: &[&str]) -> String {
     if let Some(problem) = typed.chars().find_map(lookalike) {
         return problem;
     }
@@ -119,7 +117,7 @@ pub(crate) fn shortened(text: &str) -> Cow<'_, str> {
 }
 
 /// The composed (NFC) form, so that both spellings of an accent are one name.
-pub(crate) fn composed(bytes: &[u8]) -> Cow<'_, [u8]> {
+pub fn composed(bytes: &[u8]) -> Cow<'_, [u8]> {
     if bytes.is_ascii() {
         return bytes.into();
     }
@@ -127,7 +125,7 @@ pub(crate) fn composed(bytes: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// The form in which names that differ only in letter case are equal.
-pub(crate) fn folded(bytes: &[u8]) -> Vec<u8> {
+pub fn folded(bytes: &[u8]) -> Vec<u8> {
     if bytes.is_ascii() {
         return bytes.to_ascii_lowercase();
     }
@@ -153,6 +151,7 @@ fn map_text(bytes: &[u8], change: impl Fn(&str) -> String) -> Vec<u8> {
     changed
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// Two digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

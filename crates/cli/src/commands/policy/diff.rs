@@ -1,7 +1,8 @@
 //! `pinfold policy diff`.
 
 use clap::{Args, ValueEnum};
-use pinfold_policy::{Change, Decision, Places, Policy, Reason, Route, Widening};
+use pinfold_authoring::{Baseline, Change, Route, Widening};
+use pinfold_policy::{Decision, Places, Policy, Reason};
 use serde_json::{Value, json};
 
 use super::Workspace;
@@ -69,7 +70,7 @@ impl Diff {
                 .try_fold(policy, |policy, agent| policy.for_agent(agent))
         };
         let (old, new) = (cap(old)?, cap(new)?);
-        let diff = old.diff(&new, &pinfold_engine::surroundings());
+        let diff = pinfold_authoring::Diff::between(&old, &new, &Baseline::of_this_build());
         let report = Report {
             old: &old,
             new: &new,
@@ -124,7 +125,7 @@ impl Diff {
 struct Report<'a> {
     old: &'a Policy,
     new: &'a Policy,
-    diff: &'a pinfold_policy::Diff,
+    diff: &'a pinfold_authoring::Diff,
 }
 
 /// Sets off text that comes from a policy.

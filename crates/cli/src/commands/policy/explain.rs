@@ -1,7 +1,7 @@
 //! `pinfold policy explain`.
 
 use clap::Args;
-use pinfold_authoring::reason_words;
+use pinfold_authoring::{near_misses, reason_words};
 use pinfold_engine::explain::{Explanation, Step, explain};
 use pinfold_policy::{Layer, Policy, Reason, Verdict, printable};
 use serde_json::{Value, json};
@@ -101,7 +101,7 @@ fn step_text(policy: &Policy, step: &Step, indent: &str) -> String {
     let mut lines = vec![reason_words(&step.decision)];
     lines.extend(suggestion(policy, step).map(|rule| format!("to allow it, add `{rule}`")));
     lines.extend(step.notes.iter().map(|note| format!("note: {note}")));
-    for miss in policy.near_misses(&step.call, &step.decision) {
+    for miss in near_misses(policy, &step.call, &step.decision) {
         let rule = &miss.rule;
         lines.push(format!(
             "near miss: {} `{}` at {}: {}",
@@ -123,7 +123,7 @@ fn step_text(policy: &Policy, step: &Step, indent: &str) -> String {
 
 fn step_json(policy: &Policy, step: &Step) -> Value {
     let rule = step.decision.rule();
-    let misses = policy.near_misses(&step.call, &step.decision).into_iter();
+    let misses = near_misses(policy, &step.call, &step.decision).into_iter();
     let misses = misses.map(|it| json!({"rule": it.rule.text(), "list": it.rule.verdict().name(), "source": it.rule.source(), "why": it.why}));
     json!({
         "decision": step.decision.verdict.name(),

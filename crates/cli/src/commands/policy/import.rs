@@ -26,7 +26,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(self) -> Result<u8, Failure> {
-        let import = pinfold_policy::Import::from_files(&self.files, &self.workspace.places()?)?;
+        let import = pinfold_authoring::Import::from_files(&self.files, &self.workspace.places()?)?;
         import
             .remarks
             .iter()

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use pinfold_policy::{Learner, Places};
+use pinfold_authoring::Learner;
+use pinfold_policy::Places;
 use pinfold_records::audit::{Event, Reader};
 
 use super::Workspace;

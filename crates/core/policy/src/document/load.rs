@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Document, Origin, sections};
 use crate::disk::{self, Chooser};
 use crate::text::{shortened, suggestion};
-use crate::{Error, Places, Policy, import, presets, printable};
+use crate::{Error, Places, Policy, claude, presets, printable};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 16;
@@ -85,8 +85,8 @@ impl Document {
         places: &Places,
     ) -> Result<Document, Error> {
         let text = decode(name, bytes)?;
-        if import::is_settings(path) {
-            return import::document(name, text, path.to_owned(), places);
+        if claude::is_settings(path) {
+            return claude::document(name, text, path.to_owned(), places);
         }
         Ok(Document {
             path: Some(path.to_owned()),
@@ -113,8 +113,8 @@ impl Document {
     pub fn policy(&self, places: &Places) -> Result<Policy, Error> {
         let text = self.text.clone();
         let document = match &self.path {
-            Some(path) if import::is_settings(path) => {
-                import::document(&self.name, text.into(), path.clone(), places)?
+            Some(path) if claude::is_settings(path) => {
+                claude::document(&self.name, text.into(), path.clone(), places)?
             }
             path => Document {
                 path: path.clone(),

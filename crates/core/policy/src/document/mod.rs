@@ -74,7 +74,7 @@ pub struct Document {
     /// `[[test]]`.
     pub tests: Vec<Test>,
     /// What a `settings.json` lost on its way to being a policy.
-    pub(crate) notes: Vec<String>,
+    pub notes: Vec<String>,
     /// The folder that its relative paths start from.
     pub(crate) folder: PathBuf,
     pub(crate) default: Option<Verdict>,

@@ -10,26 +10,33 @@ use crate::rule::path::{Anchor, PathPattern, Segment};
 /// What `{b}` stands for in a pattern.
 const BACKUP_ENDINGS: &str = "{,~,.bak,.backup,.old,.orig,.save}";
 
-pub(crate) static SECRETS: LazyLock<Catalog> =
+/// The files that are secret under every policy.
+pub static SECRETS: LazyLock<Catalog> =
     LazyLock::new(|| Catalog::new(include_str!("../../data/secrets.txt")));
-pub(crate) static PROTECTED: LazyLock<Catalog> =
+/// The paths that programs outside the sandbox obey.
+pub static PROTECTED: LazyLock<Catalog> =
     LazyLock::new(|| Catalog::new(include_str!("../../data/protected.txt")));
-pub(crate) static DEPENDENCIES: LazyLock<Catalog> =
+/// The folders of installed packages.
+pub static DEPENDENCIES: LazyLock<Catalog> =
     LazyLock::new(|| Catalog::new(include_str!("../../data/dependencies.txt")));
 
 /// One list. Its patterns are in lower case, and so are the paths that it is asked about.
-pub(crate) struct Catalog {
-    pub(crate) entries: Vec<Entry>,
+pub struct Catalog {
+    /// In the order of the file.
+    pub entries: Vec<Entry>,
     index: Index,
 }
 
 /// One pattern of a list.
-pub(crate) struct Entry {
-    pub(crate) kind: &'static str,
-    pub(crate) pattern: PathPattern,
+pub struct Entry {
+    /// The first field of its line.
+    pub kind: &'static str,
+    /// What it matches.
+    pub pattern: PathPattern,
     /// It covers all below what it matches.
-    pub(crate) is_folder: bool,
-    pub(crate) reason: &'static str,
+    pub is_folder: bool,
+    /// Why it is listed.
+    pub reason: &'static str,
 }
 
 impl Catalog {

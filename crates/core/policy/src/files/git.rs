@@ -11,13 +11,13 @@ use crate::{Places, Protection, disk};
 
 /// With this file at the root, git takes the workspace itself for a repository as soon as `.git` is damaged, and
 /// obeys a `config` beside it.
-pub(crate) const BARE_MARK: &str = "HEAD";
+pub const BARE_MARK: &str = "HEAD";
 
 /// What may be written in a `.git`, in lower case: folders, with all in them.
-pub(crate) const GIT_FOLDERS: [&str; 4] = ["objects", "refs", "logs", "reftable"];
+pub const GIT_FOLDERS: [&str; 4] = ["objects", "refs", "logs", "reftable"];
 
 /// Files, each also with `.lock`. A `*` is at one end.
-pub(crate) const GIT_FILES: [&str; 17] = [
+pub const GIT_FILES: [&str; 17] = [
     "index*",
     "sharedindex*",
     "next-index-*",
@@ -38,8 +38,7 @@ pub(crate) const GIT_FILES: [&str; 17] = [
 ];
 
 /// In `objects`, but they make git read from elsewhere.
-pub(crate) const GIT_POINTERS: [&str; 2] =
-    ["objects/info/alternates", "objects/info/http-alternates"];
+pub const GIT_POINTERS: [&str; 2] = ["objects/info/alternates", "objects/info/http-alternates"];
 
 pub(super) fn in_git(mut path: &[u8]) -> Option<Protection> {
     while let Some((name, rest)) = first_name(path) {

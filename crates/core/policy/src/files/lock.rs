@@ -11,13 +11,13 @@ use crate::{Places, Protection, disk};
 
 /// A path that is protected for where it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Lock {
+pub struct Lock {
     /// In folded case where the file system ignores it.
     path: Vec<u8>,
     /// `Ancestor` is a link on the way: it is protected, but not what lies behind it.
     why: Protection,
     /// For the target of a link with a protected name: that name, which `unprotect` can lift.
-    pub(crate) stands_for: Option<String>,
+    pub stands_for: Option<String>,
     /// It is git's folder under another name, so its plain data stays writable.
     pub(super) is_git_folder: bool,
 }
@@ -93,11 +93,13 @@ impl Lock {
         locks
     }
 
-    pub(crate) fn path(&self) -> &[u8] {
+    /// Absolute, with no `/` at either end.
+    pub fn path(&self) -> &[u8] {
         &self.path
     }
 
-    pub(crate) fn is_link(&self) -> bool {
+    /// Whether it is a link on the way to a protected path.
+    pub fn is_link(&self) -> bool {
         self.why == Protection::Ancestor
     }
 

@@ -11,10 +11,13 @@ use crate::{Origin, Policy};
 
 /// An entry in one of the four lists.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    pub(crate) text: String,
-    pub(crate) origin: Origin,
-    pub(crate) patterns: Vec<PathPattern>,
+pub struct Mark {
+    /// As it is written.
+    pub text: String,
+    /// Where it is written.
+    pub origin: Origin,
+    /// What it covers.
+    pub patterns: Vec<PathPattern>,
 }
 
 impl Policy {

@@ -14,10 +14,11 @@ use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-pub(crate) use lock::Lock;
-pub(crate) use marks::Mark;
+pub use lock::Lock;
+pub use marks::Mark;
 use rules::Entry;
-pub(crate) use rules::{FileRules, can_exempt};
+pub(crate) use rules::FileRules;
+pub use rules::can_exempt;
 pub use secrets::{SECRET_SAMPLE_BYTES, Secret, StandIn};
 
 use crate::rule::path::{Anchor, PathPattern};
@@ -49,14 +50,14 @@ pub(crate) struct EmptyDisk;
 impl Disk for EmptyDisk {}
 
 /// An absolute path as bytes, without `/` at either end.
-pub(crate) fn bytes(path: &Path) -> &[u8] {
+pub fn bytes(path: &Path) -> &[u8] {
     let path = path.as_os_str().as_bytes();
     let path = path.strip_prefix(b"/").unwrap_or(path);
     path.strip_suffix(b"/").unwrap_or(path)
 }
 
 /// The rest of `path`, if it is `folder` or below it.
-pub(crate) fn below<'a>(folder: &[u8], path: &'a [u8]) -> Option<&'a [u8]> {
+pub fn below<'a>(folder: &[u8], path: &'a [u8]) -> Option<&'a [u8]> {
     match path.strip_prefix(folder)? {
         rest if rest.is_empty() || folder.is_empty() => Some(rest),
         rest => rest.strip_prefix(b"/"),

@@ -46,7 +46,7 @@ impl Policy {
     }
 
     /// Whether `unprotect` covers `path` in every layer.
-    pub(crate) fn is_unprotected(&self, path: &[u8]) -> bool {
+    pub fn is_unprotected(&self, path: &[u8]) -> bool {
         let spelling = Spelling::composed(bytes(self.workspace()), path);
         self.is_lifted(spelling.spot(), |layer| layer.unprotect.as_deref())
     }

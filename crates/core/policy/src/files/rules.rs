@@ -34,7 +34,7 @@ struct Patterns {
 }
 
 /// Whether `exemption` is in the same list of the same file as `rule`, and for the same tool.
-pub(crate) fn can_exempt(exemption: &Rule, rule: &Rule) -> bool {
+pub fn can_exempt(exemption: &Rule, rule: &Rule) -> bool {
     exemption.verdict() == rule.verdict()
         && exemption.tool().right() == rule.tool().right()
         && exemption.layer() == rule.layer()

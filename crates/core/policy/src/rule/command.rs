@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::words::{self, STAR};
 
 /// git's own options that take the next word as their value.
-pub(crate) const GIT_VALUED: [&str; 9] = [
+pub const GIT_VALUED: [&str; 9] = [
     "-C",
     "-c",
     "--git-dir",
@@ -22,7 +22,7 @@ pub(crate) const GIT_VALUED: [&str; 9] = [
 ];
 
 /// git's own options that take none.
-pub(crate) const GIT_FLAGS: [&str; 13] = [
+pub const GIT_FLAGS: [&str; 13] = [
     "-p",
     "-P",
     "--paginate",
@@ -38,16 +38,18 @@ pub(crate) const GIT_FLAGS: [&str; 13] = [
     "--icase-pathspecs",
 ];
 
+/// What a `Bash` rule matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CommandPattern {
+pub struct CommandPattern {
     /// Never empty. A wildcard is [`STAR`].
-    pub(crate) words: Vec<Vec<u8>>,
+    pub words: Vec<Vec<u8>>,
     /// Whether any further words may follow.
-    pub(crate) open: bool,
+    pub open: bool,
 }
 
+/// A part of a sequence.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Step {
+pub enum Step {
     /// These very bytes.
     Text(Vec<u8>),
     /// Any text, across words too.
@@ -66,8 +68,9 @@ pub(crate) enum Step {
     Cluster(u8),
 }
 
+/// Which options a rule skips.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Options {
+pub enum Options {
     /// `--no-pager` and `-C DIR`.
     GitHarmless,
     /// git's own, by their arity. One that is unknown may have a value.
@@ -120,7 +123,7 @@ impl CommandPattern {
     }
 
     /// `wide` is for deny and ask. `program` is the line's first word.
-    pub(crate) fn matches(&self, wide: bool, program: &[u8], line: &[u8]) -> bool {
+    pub fn matches(&self, wide: bool, program: &[u8], line: &[u8]) -> bool {
         let own = self.program();
         let may_match = own.contains(&STAR)
             || if wide {
@@ -131,12 +134,13 @@ impl CommandPattern {
         may_match && self.sequences(wide).iter().all(|steps| run(steps, line))
     }
 
-    pub(crate) fn program(&self) -> &[u8] {
+    /// Its first word.
+    pub fn program(&self) -> &[u8] {
         self.words.first().map_or(&[], Vec::as_slice)
     }
 
     /// The sequences that must all match.
-    pub(crate) fn sequences(&self, wide: bool) -> Vec<Vec<Step>> {
+    pub fn sequences(&self, wide: bool) -> Vec<Vec<Step>> {
         if wide {
             self.wide()
         } else {
@@ -199,7 +203,8 @@ fn is_option(word: &[u8]) -> bool {
     matches!(word, [b'-', _, ..])
 }
 
-pub(crate) fn base_name(program: &[u8]) -> &[u8] {
+/// What follows the last `/`.
+pub fn base_name(program: &[u8]) -> &[u8] {
     program
         .rsplit(|&byte| byte == b'/')
         .next()
@@ -242,7 +247,7 @@ fn push_option(steps: &mut Vec<Step>, word: &[u8]) {
 }
 
 /// The words of a command, each ended by a NUL.
-pub(crate) fn line(argv: &[Vec<u8>]) -> Vec<u8> {
+pub fn line(argv: &[Vec<u8>]) -> Vec<u8> {
     let mut line = argv.join(&0);
     line.push(0);
     line

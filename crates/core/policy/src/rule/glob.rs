@@ -12,10 +12,12 @@ const MAX_EXPANDED_BYTES: usize = 64 << 10;
 
 /// A pattern for one name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Name(pub(crate) Vec<Token>);
+pub struct Name(pub Vec<Token>);
 
+/// A part of a name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Token {
+pub enum Token {
+    /// These very bytes.
     Text(Vec<u8>),
     /// `*`.
     Any,
@@ -23,14 +25,16 @@ pub(crate) enum Token {
     Class(Class),
 }
 
+/// A set of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Class {
+pub struct Class {
     ascii: u128,
     others: bool,
 }
 
 impl Class {
-    pub(crate) fn has(self, byte: u8) -> bool {
+    /// Whether the byte is in it.
+    pub fn has(self, byte: u8) -> bool {
         self.ascii
             .checked_shr(byte.into())
             .map_or(self.others, |bits| bits & 1 == 1)

@@ -8,13 +8,16 @@ use crate::text::lookalike;
 
 /// A host in its one spelling: `EXAMPLE.com.` is `example.com`, and `0x7f.1` is `127.0.0.1`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Host {
+pub enum Host {
+    /// In lower case.
     Name(String),
+    /// In its canonical form.
     Address(IpAddr),
 }
 
 impl Host {
-    pub(crate) fn parse(text: &str) -> Option<Host> {
+    /// `None` if it is no name or address.
+    pub fn parse(text: &str) -> Option<Host> {
         if let Ok(address) = text.parse::<Ipv6Addr>() {
             return Some(Host::Address(address.to_canonical()));
         }
@@ -37,18 +40,23 @@ impl Host {
     }
 }
 
+/// What a `WebFetch` rule matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct HostPattern {
-    pub(crate) hosts: Hosts,
+pub struct HostPattern {
+    /// Its hosts.
+    pub hosts: Hosts,
     /// `None` is any port.
-    pub(crate) port: Option<u16>,
+    pub port: Option<u16>,
 }
 
+/// A set of hosts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Hosts {
+pub enum Hosts {
+    /// `*`.
     All,
     /// `*.name`: at any depth, but not the name itself.
     Below(String),
+    /// This one alone.
     One(Host),
 }
 
@@ -86,7 +94,8 @@ impl HostPattern {
         Ok(HostPattern { hosts, port })
     }
 
-    pub(crate) fn matches(&self, host: &Host, port: u16) -> bool {
+    /// Whether it matches this host and port.
+    pub fn matches(&self, host: &Host, port: u16) -> bool {
         self.port.is_none_or(|own| own == port)
             && match (&self.hosts, host) {
                 (Hosts::All, _) => true,

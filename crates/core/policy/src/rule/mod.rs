@@ -30,13 +30,16 @@ pub struct Rule {
 
 /// What the brackets hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Scope {
+pub enum Scope {
     /// No brackets.
     Bare,
+    /// A command.
     Command(CommandPattern),
+    /// Paths, with their braces expanded.
     Paths(Vec<PathPattern>),
     /// `!pattern`.
     Exempt(Vec<PathPattern>),
+    /// A host.
     Host(HostPattern),
     /// Names in lower case, in which `*` matches any text.
     Agents(Vec<String>),
@@ -110,11 +113,12 @@ impl Rule {
     }
 
     /// Whether it is a `Read` or an `Edit` rule. `Write` counts as `Edit`.
-    pub(crate) fn is_for_files(&self) -> bool {
+    pub fn is_for_files(&self) -> bool {
         matches!(self.tool, Tool::Read | Tool::Edit | Tool::Write)
     }
 
-    pub(crate) fn matches_agent(&self, name: &str) -> bool {
+    /// Whether it speaks of the agent with this name.
+    pub fn matches_agent(&self, name: &str) -> bool {
         match &self.scope {
             Scope::Agents(patterns) => {
                 let name = name.to_ascii_lowercase();

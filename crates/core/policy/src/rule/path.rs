@@ -12,13 +12,16 @@ use crate::{Places, Verdict, disk};
 
 /// A pattern without braces. It covers what it matches, and all below that.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct PathPattern {
-    pub(crate) anchor: Anchor,
-    pub(crate) segments: Vec<Segment>,
+pub struct PathPattern {
+    /// Where it starts.
+    pub anchor: Anchor,
+    /// What it matches from there.
+    pub segments: Vec<Segment>,
 }
 
+/// Where a pattern starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Anchor {
+pub enum Anchor {
     /// From the workspace's root.
     Workspace,
     /// At any depth: the segments start with [`Segment::Deep`]. It grants only in the workspace,
@@ -28,8 +31,10 @@ pub(crate) enum Anchor {
     Root,
 }
 
+/// A part of a pattern between two `/`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Segment {
+pub enum Segment {
+    /// One name.
     Name(Name),
     /// `**`: any number of names.
     Deep,
@@ -37,7 +42,7 @@ pub(crate) enum Segment {
 
 impl PathPattern {
     /// What a bare `Read` or `Edit` covers.
-    pub(crate) const WORKSPACE: PathPattern = PathPattern {
+    pub const WORKSPACE: PathPattern = PathPattern {
         anchor: Anchor::Workspace,
         segments: Vec::new(),
     };
@@ -75,7 +80,7 @@ impl PathPattern {
     }
 
     /// The leading names that hold no wildcard.
-    pub(crate) fn literal_names(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn literal_names(&self) -> impl Iterator<Item = &[u8]> {
         self.segments.iter().map_while(|segment| match segment {
             Segment::Name(name) => name.as_literal(),
             Segment::Deep => None,
@@ -97,7 +102,8 @@ impl PathPattern {
         }
     }
 
-    pub(crate) fn folded(&self) -> PathPattern {
+    /// The same in folded case.
+    pub fn folded(&self) -> PathPattern {
         let fold = |segment: &Segment| match segment {
             Segment::Name(name) => Segment::Name(name.folded()),
             Segment::Deep => Segment::Deep,
@@ -109,7 +115,7 @@ impl PathPattern {
     }
 
     /// Whether it matches `path` or a folder above it.
-    pub(crate) fn covers(&self, path: &[u8]) -> bool {
+    pub fn covers(&self, path: &[u8]) -> bool {
         let (mut segments, mut rest) = (self.segments.as_slice(), path);
         // Only the last `**` ever needs to take more.
         let mut retry = None;

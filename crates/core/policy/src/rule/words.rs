@@ -7,7 +7,7 @@ use crate::printable;
 use crate::text::lookalike;
 
 /// Stands for an unescaped `*` in a rule's word. No argument can hold this byte.
-pub(crate) const STAR: u8 = 0;
+pub const STAR: u8 = 0;
 
 /// Splits as a shell would, with no expansion. An unescaped `*` becomes `star`, in quotes too.
 pub(crate) fn split(text: &str, star: u8) -> Result<Vec<Vec<u8>>, String> {
@@ -146,7 +146,7 @@ pub(crate) fn quote(word: &[u8]) -> String {
 }
 
 /// A word for a rule that matches this word alone.
-pub(crate) fn quote_for_rule(word: &[u8]) -> String {
+pub fn quote_for_rule(word: &[u8]) -> String {
     if word.is_empty() {
         return quote(word);
     }

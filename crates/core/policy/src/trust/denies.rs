@@ -9,7 +9,7 @@ use crate::disk::{self, Chooser};
 use crate::document::{MAX_FILE_BYTES, Restrictions, decode};
 use crate::rule::Scope;
 use crate::text::shortened;
-use crate::{Document, Error, Layer, Places, Rule, Verdict, import};
+use crate::{Document, Error, Layer, Places, Rule, Verdict, claude};
 
 /// Every run reads a file that was never trusted, so it is held to less than a policy.
 const MAX_UNTRUSTED_BYTES: u64 = 64 << 10;
@@ -122,7 +122,7 @@ impl<'a> Denies<'a> {
         text: &str,
         may_quote: bool,
     ) -> Result<Vec<String>, Error> {
-        let read = match import::is_settings(path) {
+        let read = match claude::is_settings(path) {
             true => Restrictions::of(
                 Document::from_bytes(name, path, text.as_bytes(), self.places),
                 &mut self.patterns_left,

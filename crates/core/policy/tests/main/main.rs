@@ -9,7 +9,6 @@
 
 mod agents;
 mod commands;
-mod diff;
 mod file_format;
 mod files;
 mod network;

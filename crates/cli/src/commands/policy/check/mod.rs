@@ -1,10 +1,10 @@
 //! `pinfold policy check`.
 
-mod history;
 pub mod report;
 
 use clap::{Args, ValueEnum};
-use pinfold_policy::{Document, Facts, Finding, Lint, Places};
+use pinfold_authoring::{Facts, Finding, Lint};
+use pinfold_policy::Document;
 
 use super::Workspace;
 use crate::failure::Failure;
@@ -48,7 +48,7 @@ enum Format {
 impl Check {
     pub fn run(self) -> Result<u8, Failure> {
         let (files, places) = self.workspace.policies(&self.files)?;
-        let facts = facts(&places);
+        let facts = Facts::gather(&places);
         let check = |name: &String| Finding::all(Document::open(name, &places), &places, &facts);
         let findings: Vec<Finding> = files.iter().flat_map(check).collect();
         let errors = findings
@@ -71,15 +71,4 @@ impl Check {
             errors > 0 || (self.strict && !findings.is_empty()),
         ))
     }
-}
-
-/// What a check needs to know of this host and workspace.
-pub fn facts(places: &Places) -> Facts {
-    let mut facts = Facts::default();
-    facts.surroundings = pinfold_engine::surroundings();
-    facts.no_jail = pinfold_jail::support().err().map(|it| it.to_string());
-    facts.history_problem = history::gather(&places.workspace, &mut facts.history)
-        .err()
-        .map(|it| it.to_string());
-    facts
 }

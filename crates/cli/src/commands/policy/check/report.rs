@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinfold_policy::{Finding, Lint};
+use pinfold_authoring::{Finding, Lint};
 use serde_json::{Value, json};
 
 fn severity(finding: &Finding) -> &'static str {

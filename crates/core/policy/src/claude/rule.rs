@@ -31,7 +31,7 @@ type Rewritten = Result<(Vec<String>, Vec<&'static str>), String>;
 
 impl Conversion<'_> {
     /// The rules for `text`, with a remark unless that is the same rule.
-    pub(super) fn convert(&mut self, text: &str, verdict: Verdict, origin: &Origin) -> Vec<Rule> {
+    pub fn convert(&mut self, text: &str, verdict: Verdict, origin: &Origin) -> Vec<Rule> {
         let parse = |text: &String| {
             Rule::parse(text, verdict, origin.clone(), self.places).map_err(|error| {
                 let message = error.message();

@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use pinfold_policy::view::{Host, Hosts, Scope};
+use pinfold_policy::{Call, Verdict};
+
 use super::{Comparison, Route};
-use crate::rule::Scope;
-use crate::rule::host::{Host, Hosts};
-use crate::{Call, Verdict};
 
 /// Hosts times ports times rules.
 const MAX_TRIALS: usize = 50_000_000;
@@ -18,7 +18,7 @@ impl Comparison<'_> {
             self.old
                 .rules()
                 .chain(self.new.rules())
-                .filter_map(|rule| match &rule.scope {
+                .filter_map(|rule| match rule.scope() {
                     Scope::Host(pattern) => Some(pattern),
                     _ => None,
                 });

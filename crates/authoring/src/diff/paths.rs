@@ -4,18 +4,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use pinfold_policy::view::{
+    Anchor, BARE_MARK, GIT_FILES, GIT_FOLDERS, GIT_POINTERS, Lock, PROTECTED, PathPattern, RuleSet,
+    Scope, Segment, Token, bytes, can_exempt, composed,
+};
+use pinfold_policy::{Call, Policy, Tool, Verdict};
+
 use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
 use super::search::{Filter, Question};
 use super::{Comparison, Route};
-use crate::files::catalog::PROTECTED;
-use crate::files::git::{BARE_MARK, GIT_FILES, GIT_FOLDERS, GIT_POINTERS};
-use crate::files::{Lock, bytes, can_exempt};
-use crate::rule::Scope;
-use crate::rule::glob::Token;
-use crate::rule::path::{Anchor, PathPattern, Segment};
-use crate::rule_set::RuleSet;
-use crate::text::composed;
-use crate::{Call, Policy, Tool, Verdict};
 
 impl Comparison<'_> {
     pub(super) fn files(&mut self) {
@@ -73,16 +70,10 @@ impl Comparison<'_> {
                         restrictions,
                     }
                 };
-                policy
-                    .0
-                    .layers
-                    .iter()
-                    .map(|layer| &**layer)
-                    .map(one)
-                    .collect()
+                policy.layers().map(one).collect()
             });
             let (domain, ignored) = (paths.domain(), paths.locked(self.old, self.new, Tool::Read));
-            let folders = self.surroundings.system_paths.iter();
+            let folders = self.baseline.system_paths.iter();
             let folders: Vec<Language> = folders
                 .map(|it| self.automata.text(&ended(bytes(it)), EVERYTHING))
                 .collect();
@@ -106,9 +97,8 @@ impl Comparison<'_> {
     pub(super) fn newly_unprotected(&mut self) -> Vec<String> {
         let entries = self
             .new
-            .0
-            .layers
-            .first()
+            .layers()
+            .next()
             .into_iter()
             .flat_map(|layer| layer.unprotect.iter().flatten());
         let mut lifts = |patterns: &[PathPattern], inside| {
@@ -190,9 +180,7 @@ impl<'a> Paths<'a> {
 
     fn filters(&mut self, policy: &Policy, tool: Tool, level: Verdict) -> Vec<Filter> {
         let mut filters: Vec<Filter> = policy
-            .0
-            .layers
-            .iter()
+            .layers()
             .map(|layer| self.filter(layer, tool, level))
             .collect();
         if tool == Tool::Edit {
@@ -234,14 +222,14 @@ impl<'a> Paths<'a> {
         let Some([rule, later @ ..]) = layer.rules.get(place..) else {
             return NOTHING;
         };
-        let covered = match &rule.scope {
+        let covered = match rule.scope() {
             Scope::Paths(patterns) => self.patterns(patterns, strays),
             Scope::Bare if self.inside => EVERYTHING,
             _ => return NOTHING,
         };
         let mut exempt = Vec::new();
         for other in later {
-            if let Scope::Exempt(patterns) = &other.scope
+            if let Scope::Exempt(patterns) = other.scope()
                 && can_exempt(other, rule)
             {
                 exempt.push(self.patterns(patterns, true));
@@ -291,12 +279,7 @@ impl<'a> Paths<'a> {
     /// What is protected and not lifted by `unprotect`.
     fn protected(&mut self, policy: &Policy) -> Language {
         let mut lifted = Vec::new();
-        for entries in policy
-            .0
-            .layers
-            .iter()
-            .filter_map(|layer| layer.unprotect.as_ref())
-        {
+        for entries in policy.layers().filter_map(|layer| layer.unprotect.as_ref()) {
             let patterns: Vec<PathPattern> =
                 entries.iter().flat_map(|it| it.patterns.clone()).collect();
             lifted.push(self.patterns(&patterns, false));
@@ -375,7 +358,7 @@ impl<'a> Paths<'a> {
             if editing {
                 policy.locks()
             } else {
-                &policy.0.hidden
+                policy.read_locks()
             }
         });
         locks

@@ -2,10 +2,6 @@
 //!
 //! A repository's own settings can make nearly any git command start a program. So git never sees
 //! them: it runs in a stand-in folder that has links to the objects and refs, and nothing else.
-#![expect(
-    clippy::disallowed_methods,
-    reason = "the history is read for the policy's author, not for a tool"
-)]
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;

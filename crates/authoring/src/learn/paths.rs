@@ -5,7 +5,6 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use super::Learner;
-use crate::disk;
 
 /// With more rules than this below it, a folder gets one rule.
 const MAX_RULES_IN_FOLDER: usize = 8;
@@ -20,9 +19,7 @@ impl Learner {
         let is_edited = |path: &Path| path.ancestors().any(|it| edits.contains(it));
         // A rule for a folder would open all in it, where the run only saw the names.
         let is_folder = |path: &Path| {
-            has_below(&self.reads, path)
-                || has_below(&self.edits, path)
-                || disk::canonical_directory(path).is_ok()
+            has_below(&self.reads, path) || has_below(&self.edits, path) || path.is_dir()
         };
         let unedited = self.reads.iter().filter(|path| !is_edited(path));
         let (folders, files): (BTreeSet<_>, BTreeSet<_>) =

@@ -1,13 +1,11 @@
 //! Command and agent rules as languages. A command is its words, each ended by a NUL.
 
+use pinfold_policy::view::{GIT_FLAGS, GIT_VALUED, Options, RuleSet, Scope, Step, is_name_byte};
+use pinfold_policy::{Call, Policy, Rule, Standing, Tool, Verdict};
+
 use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
 use super::search::{Filter, Question};
 use super::{Comparison, Route};
-use crate::agents::is_name_byte;
-use crate::rule::Scope;
-use crate::rule::command::{GIT_FLAGS, GIT_VALUED, Options, Step};
-use crate::rule_set::RuleSet;
-use crate::{Call, Policy, Rule, Standing, Tool, Verdict};
 
 /// Builtins that are free with `-c` or on stdin, but need a rule to run a script file.
 const SHELLS: [&str; 2] = ["bash", "sh"];
@@ -62,11 +60,11 @@ impl Comparison<'_> {
         let domain = self.automata.then(first, rest);
         for level in [Verdict::Allow, Verdict::Ask] {
             let [old, new] = [self.old, self.new].map(|policy| {
-                let layers = policy.0.layers.iter();
+                let layers = policy.layers();
                 let mut filters: Vec<Filter> = layers
                     .map(|layer| filter(self.automata, layer, Tool::Agent, level, false))
                     .collect();
-                if policy.0.depth >= policy.limits().agent_depth {
+                if policy.depth() >= policy.limits().agent_depth {
                     filters.push(Filter::default());
                 }
                 filters
@@ -88,7 +86,7 @@ impl Comparison<'_> {
     /// Whether the new policy lets a script file or a native program start. In doubt, it does.
     pub(super) fn can_start_unit(&mut self) -> bool {
         let (ordinary, _) = self.command_domains();
-        let toolbox = starting_with(self.automata, self.surroundings.toolbox.iter(), EVERYTHING);
+        let toolbox = starting_with(self.automata, self.baseline.toolbox.iter(), EVERYTHING);
         let domain = self.automata.without(ordinary, toolbox);
         let new = command_filters(self.automata, self.new, Standing::Ordinary, Verdict::Ask);
         let question = Question {
@@ -105,7 +103,7 @@ impl Comparison<'_> {
     fn command_domains(&mut self) -> (Language, Language) {
         let automata = &mut *self.automata;
         let is_shell = |name: &&String| SHELLS.contains(&name.as_str());
-        let builtins = self.surroundings.builtins.iter();
+        let builtins = self.baseline.builtins.iter();
         let plain = starting_with(
             automata,
             builtins.clone().filter(|it| !is_shell(it)),
@@ -136,13 +134,7 @@ fn command_filters(
             || (standing == Standing::Free && layer.allows_some_command());
         filter(automata, layer, Tool::Bash, level, is_free)
     };
-    policy
-        .0
-        .layers
-        .iter()
-        .map(|layer| &**layer)
-        .map(one)
-        .collect()
+    policy.layers().map(one).collect()
 }
 
 /// What `layer` gives a verdict no stricter than `level`.
@@ -169,7 +161,7 @@ fn filter(
 }
 
 fn language(automata: &mut Automata, rule: &Rule) -> Language {
-    match &rule.scope {
+    match rule.scope() {
         Scope::Command(pattern) => {
             let sequences = pattern.sequences(rule.verdict() != Verdict::Allow);
             let sequence = |steps: &Vec<Step>| {

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
+use pinfold_policy::view::{PathPattern, Scope, can_exempt};
+use pinfold_policy::{Call, Origin, Reason, Rule, Tool, Verdict};
+
 use super::{Check, Lint};
-use crate::files::can_exempt;
-use crate::rule::Scope;
-use crate::rule::path::PathPattern;
-use crate::{Call, Origin, Reason, Rule, Tool, Verdict, disk};
 
 /// Folders at the root of a Unix or a Mac.
 const ROOT_FOLDERS: [&str; 17] = [
@@ -16,7 +15,7 @@ const ROOT_FOLDERS: [&str; 17] = [
 
 impl Check<'_> {
     pub(super) fn path(&mut self, rule: &Rule) {
-        let (Scope::Paths(patterns) | Scope::Exempt(patterns)) = &rule.scope else {
+        let (Scope::Paths(patterns) | Scope::Exempt(patterns)) = rule.scope() else {
             return;
         };
         self.single_slash(rule);
@@ -59,8 +58,7 @@ impl Check<'_> {
             return;
         };
         let workspace = self.policy.workspace();
-        let is_absolute =
-            ROOT_FOLDERS.contains(&first) && !disk::is_visible(&workspace.join(first));
+        let is_absolute = ROOT_FOLDERS.contains(&first) && !is_there(&workspace.join(first));
         if is_absolute
             || (!first.is_empty() && Path::new(path.trim_end_matches(')')).starts_with(workspace))
         {
@@ -87,7 +85,7 @@ impl Check<'_> {
         let policy = self.policy;
         let hides = |rule: &Rule| (rule.tool(), rule.verdict()) == (Tool::Read, Verdict::Deny);
         let objects = Call::Read(policy.workspace().join(".git/objects/pack"));
-        let is_in_workspace = disk::is_visible(&policy.workspace().join(".git"));
+        let is_in_workspace = is_there(&policy.workspace().join(".git"));
         if !policy.rules().any(hides)
             || !is_in_workspace
             || policy.decide(&objects).verdict == Verdict::Deny
@@ -116,4 +114,8 @@ impl Check<'_> {
             self.warn(Lint::InHistory, origin, &path, message);
         }
     }
+}
+
+fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }

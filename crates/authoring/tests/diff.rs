@@ -1,15 +1,64 @@
-use fastrand::Rng;
-use pinfold_policy::{Call, Change, Diff, Policy, Route, Standing, Surroundings};
+//! Comparing policies, against examples and against brute force.
+#![expect(
+    clippy::disallowed_methods,
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "a test sets up its own files, and fails by panicking"
+)]
 
-use crate::properties::{pick, several};
-use crate::{Site, permissions};
+use fastrand::Rng;
+use pinfold_authoring::{Baseline, Change, Diff, Route};
+use pinfold_policy::{Call, Places, Policy, Standing};
+
+/// A workspace with a home beside it.
+struct Site {
+    places: Places,
+    folder: tempfile::TempDir,
+}
+
+impl Site {
+    fn new() -> Site {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("ws")).unwrap();
+        let mut places = Places::bare(&folder.path().join("ws")).unwrap();
+        places.ignore_case = false;
+        places.home = Some(places.workspace.with_file_name("home"));
+        Site { places, folder }
+    }
+
+    /// `{root}` stands for the folder that holds the workspace.
+    fn parse(&self, text: &str) -> Policy {
+        let root = self.folder.path().canonicalize().unwrap();
+        Policy::parse(
+            "team.toml",
+            &text.replace("{root}", root.to_str().unwrap()),
+            &self.places,
+        )
+        .unwrap()
+    }
+
+    fn rules(&self, rules: &[&str]) -> Policy {
+        self.parse(&listed(rules))
+    }
+}
+
+fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
+    choices[rng.usize(..choices.len())]
+}
+
+fn several(rng: &mut Rng, choices: &[&str], most: usize, between: &str) -> String {
+    (0..rng.usize(1..=most))
+        .map(|_| pick(rng, choices))
+        .collect::<Vec<_>>()
+        .join(between)
+}
 
 fn compare(old: &Policy, new: &Policy) -> Diff {
-    let mut surroundings = Surroundings::default();
-    surroundings.builtins = ["echo", "eval", "bash"].map(String::from).into();
-    surroundings.toolbox = ["ls", "rm"].map(String::from).into();
-    surroundings.system_paths = vec!["/etc".into()];
-    old.diff(new, &surroundings)
+    let mut baseline = Baseline::default();
+    baseline.builtins = ["echo", "eval", "bash"].map(String::from).into();
+    baseline.toolbox = ["ls", "rm"].map(String::from).into();
+    baseline.system_paths = vec!["/etc".into()];
+    Diff::between(old, new, &baseline)
 }
 
 /// Each widening in a few words.
@@ -47,7 +96,8 @@ fn listed(rules: &[&str]) -> String {
         .copied()
         .filter(|rule| !rule.starts_with(['-', '?']))
         .collect();
-    permissions(&allow, &marked('?'), &marked('-'))
+    let [allow, ask, deny] = [allow, marked('?'), marked('-')].map(serde_json::Value::from);
+    format!("[permissions]\nallow = {allow}\nask = {ask}\ndeny = {deny}\n")
 }
 
 #[track_caller]
@@ -237,15 +287,11 @@ fn past_its_limits_it_is_undecided() {
     let site = Site::new();
     // Telling these apart means remembering the last 24 bytes.
     let tail = "?".repeat(24);
-    let old = site.rules(
-        &[
-            &format!("Read(./*a{tail})"),
-            &format!("Read(./*[!a]{tail})"),
-        ],
-        &[],
-        &[],
-    );
-    let diff = compare(&old, &site.rules(&[&format!("Read(./*?{tail})")], &[], &[]));
+    let old = site.rules(&[
+        &format!("Read(./*a{tail})"),
+        &format!("Read(./*[!a]{tail})"),
+    ]);
+    let diff = compare(&old, &site.rules(&[&format!("Read(./*?{tail})")]));
     assert!(
         diff.widenings.is_empty() && diff.undecided[0].contains("files"),
         "{diff:?}"
@@ -313,7 +359,7 @@ fn hold_against_brute_force(
         let changed = rng.usize(..rules.len());
         rules[changed] = marked(&mut rng);
         let new = load(&rules, &mut rng);
-        let diff = old.diff(&new, &Surroundings::default());
+        let diff = Diff::between(&old, &new, &Baseline::default());
         let story = format!(
             "{:?} to {rules:?}: {diff:?}",
             old.rules()

@@ -1,10 +1,10 @@
 //! Agents that cannot be started, or cannot do what they list.
 
+use pinfold_policy::view::{Scope, suggestion};
+use pinfold_policy::{Call, Rule, Standing, Tool, Verdict};
+
 use super::reach::may_grant_more;
 use super::{Check, Lint};
-use crate::rule::Scope;
-use crate::text::suggestion;
-use crate::{Call, Rule, Standing, Tool, Verdict};
 
 impl Check<'_> {
     pub(super) fn agents(&mut self) {
@@ -53,7 +53,7 @@ impl Check<'_> {
         let call = self.example(rule).filter(|_| !rule.is_bare())?;
         let is_builtin = |name: &Vec<u8>| {
             self.facts
-                .surroundings
+                .baseline
                 .builtins
                 .iter()
                 .any(|it| it.as_bytes() == name)
@@ -72,7 +72,7 @@ impl Check<'_> {
     }
 
     pub(super) fn spawn_rule(&mut self, rule: &Rule) {
-        let Scope::Agents(names) = &rule.scope else {
+        let Scope::Agents(names) = rule.scope() else {
             return;
         };
         let policy = self.policy;

@@ -2,10 +2,10 @@
 
 use yaml_rust2::parser::{Event, Parser};
 
-use super::{Conversion, Input};
-use crate::agents::is_name_byte;
-use crate::text::{closest, lookalike};
-use crate::{Error, Origin, Verdict};
+use pinfold_policy::view::{Input, closest, is_name_byte, lookalike};
+use pinfold_policy::{Error, Origin, Verdict};
+
+use super::Importer;
 
 const KEYS: [&str; 7] = [
     "name",
@@ -133,7 +133,7 @@ fn split(input: &Input) -> Result<(Vec<Field<'_>>, &str), Error> {
     ))
 }
 
-impl Conversion<'_> {
+impl Importer<'_> {
     pub(super) fn agent(&mut self, input: &Input) -> Result<(), Error> {
         let (fields, prompt) = split(input)?;
         let start = input.origin(0..0);
@@ -151,7 +151,7 @@ impl Conversion<'_> {
                 "tools" | "allowedTools" if field.tools() == ["*"] => {}
                 "tools" | "allowedTools" => {
                     if !key.eq_ignore_ascii_case("tools") {
-                        self.remark(
+                        self.conversion.remark(
                             origin,
                             key,
                             None,
@@ -174,12 +174,12 @@ impl Conversion<'_> {
                         ));
                     }
                 },
-                "permissionMode" => self.drop_setting(
+                "permissionMode" => self.conversion.drop_setting(
                     origin,
                     key,
                     "an agent never has a right that its parent lacks",
                 ),
-                "hooks" | "mcpServers" => self.drop_setting(
+                "hooks" | "mcpServers" => self.conversion.drop_setting(
                     origin,
                     key,
                     "it names a command that would run outside the sandbox",
@@ -191,7 +191,11 @@ impl Conversion<'_> {
                         format!("unknown key `{key}`; did you mean `{meant}`?"),
                     ));
                 }
-                _ => self.drop_setting(origin, key, "Pinfold's agents have no such setting"),
+                _ => self.conversion.drop_setting(
+                    origin,
+                    key,
+                    "Pinfold's agents have no such setting",
+                ),
             }
         }
         if agent.name.is_empty() {
@@ -223,7 +227,8 @@ impl Conversion<'_> {
             .join("-");
         if name != written {
             let why = "a name has only letters, digits, `-`, `_` and `.`";
-            self.remark(origin, written, None, vec![name.clone()], why);
+            self.conversion
+                .remark(origin, written, None, vec![name.clone()], why);
         }
         name
     }
@@ -231,17 +236,19 @@ impl Conversion<'_> {
     fn agent_rules(&mut self, field: &Field, verdict: Verdict) -> Vec<String> {
         let mut texts = Vec::new();
         for entry in field.tools() {
-            for rule in self.convert(&entry, verdict, &field.origin) {
-                crate::settings::join(&mut texts, &[rule.text().to_owned()]);
+            for rule in self.conversion.convert(&entry, verdict, &field.origin) {
+                if !texts.iter().any(|it| it == rule.text()) {
+                    texts.push(rule.text().to_owned());
+                }
             }
         }
         texts
     }
 
     fn prose(&mut self, what: &str, text: &str, origin: &Origin) -> String {
-        let cleaned = self.secrets.hidden(text, "<secret>");
+        let cleaned = self.conversion.secrets.hidden(text, "<secret>");
         if cleaned != text {
-            self.drop_setting(
+            self.conversion.drop_setting(
                 origin,
                 "<secret>",
                 &format!("{what} seems to hold a secret"),

@@ -6,13 +6,12 @@ use std::mem::discriminant;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use pinfold_policy::view::{Anchor, Host, Hosts, Name, PathPattern, STAR, Scope, Segment, Token};
+use pinfold_policy::{Call, Policy, Rule, Tool, Verdict};
+
 use super::{Check, Lint};
-use crate::rule::Scope;
-use crate::rule::glob::{Name, Token};
-use crate::rule::host::{Host, Hosts};
-use crate::rule::path::{Anchor, PathPattern, Segment};
-use crate::rule::words::STAR;
-use crate::{Call, Change, Policy, Route, Rule, Surroundings, Tool, Verdict};
+use crate::near_miss::speaks_of;
+use crate::{Baseline, Change, Diff, Route};
 
 impl Check<'_> {
     pub(super) fn reach(&mut self, written: &Rule) -> Option<()> {
@@ -48,8 +47,8 @@ impl Check<'_> {
             (other.verdict(), rule.verdict()) == (Verdict::Allow, Verdict::Allow)
                 && other.origin().file == rule.origin().file
                 && other.origin().line > 0
-                && other.scope != written.scope
-                && self.policy.speaks_of(other, &call)
+                && other.scope() != written.scope()
+                && speaks_of(self.policy, other, &call)
         };
         let covers = |wide: &Rule, narrow: &Rule| {
             Some(!may_grant_more(
@@ -95,7 +94,7 @@ impl Check<'_> {
             host,
             port: port.unwrap_or(443),
         };
-        Some(match (&rule.scope, rule.tool()) {
+        Some(match (rule.scope(), rule.tool()) {
             (Scope::Command(pattern), _) => {
                 let fill = |word: &Vec<u8>| {
                     word.iter()
@@ -151,19 +150,19 @@ impl Check<'_> {
 
 /// An allow for `src/**` covers `src` too, which a deny for the same does not. That alone is no effect.
 fn less_its_folder(rule: &Rule) -> Rule {
-    let mut rule = rule.clone();
+    let mut scope = rule.scope().clone();
     let covers_folder = rule.verdict() == Verdict::Allow && rule.text().ends_with("/**)");
-    if let (Scope::Paths(patterns), true) = (&mut rule.scope, covers_folder) {
+    if let (Scope::Paths(patterns), true) = (&mut scope, covers_folder) {
         for pattern in patterns {
             pattern.segments.push(Segment::Name(Name(vec![Token::Any])));
         }
     }
-    rule
+    rule.with_scope(scope)
 }
 
 /// Whether some call of this kind gets a milder verdict from `new`. Too large to tell counts as yes.
 pub(super) fn may_grant_more(old: &Policy, new: &Policy, kind: &Call) -> bool {
-    let diff = old.diff(new, &Surroundings::default());
+    let diff = Diff::between(old, new, &Baseline::default());
     let is_of_kind = |change: &Change| matches!(change, Change::Call { call, route: Route::Direct, .. } if discriminant(call) == discriminant(kind));
     !diff.undecided.is_empty() || diff.widenings.iter().any(|it| is_of_kind(&it.change))
 }

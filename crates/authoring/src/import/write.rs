@@ -1,32 +1,13 @@
 //! A conversion as commented TOML.
 
-use super::{Conversion, Input};
-use crate::Verdict;
+use pinfold_policy::Verdict;
+use pinfold_policy::view::{FREE_READS, Input};
+
+use super::Importer;
 use crate::draft::{Draft, quoted};
 
-/// What Claude Code lets through with no rule. The builtins among those need none here either.
-pub(super) const FREE_READS: [&str; 18] = [
-    "Read",
-    "Bash(ls:*)",
-    "Bash(cat:*)",
-    "Bash(head:*)",
-    "Bash(tail:*)",
-    "Bash(grep:*)",
-    "Bash(find:*)",
-    "Bash(wc:*)",
-    "Bash(diff:*)",
-    "Bash(stat:*)",
-    "Bash(du:*)",
-    "Bash(git status:*)",
-    "Bash(git log:*)",
-    "Bash(git diff:*)",
-    "Bash(git show:*)",
-    "Bash(git blame:*)",
-    "Bash(git ls-files:*)",
-    "Bash(git rev-parse:*)",
-];
-
-pub(super) fn toml(conversion: &Conversion, inputs: &[Input]) -> String {
+pub(super) fn toml(importer: &Importer, inputs: &[Input]) -> String {
+    let Importer { conversion, agents } = importer;
     let mut draft = Draft::default();
     let names: Vec<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
     draft.comment(&format!(
@@ -51,7 +32,7 @@ pub(super) fn toml(conversion: &Conversion, inputs: &[Input]) -> String {
             list.rule(&format!("From {}", rule.origin().file), rule.text());
         }
         if verdict == Verdict::Allow {
-            for agent in &conversion.agents {
+            for agent in agents {
                 list.rule("The agents below", &format!("Agent({})", agent.name));
             }
             for rule in FREE_READS {
@@ -60,7 +41,7 @@ pub(super) fn toml(conversion: &Conversion, inputs: &[Input]) -> String {
         }
         list.end();
     }
-    for agent in &conversion.agents {
+    for agent in agents {
         let inline = |rules: &[String]| {
             rules
                 .iter()
@@ -94,8 +75,11 @@ pub(super) fn toml(conversion: &Conversion, inputs: &[Input]) -> String {
         }
         draft.prose("prompt", &agent.prompt);
     }
-    let lost = conversion.remarks.iter().filter(|it| it.became.is_empty());
-    for (index, remark) in lost.filter(|it| it.list > Some(Verdict::Allow)).enumerate() {
+    let lost = conversion
+        .remarks
+        .iter()
+        .filter(|it| it.is_lost_restriction());
+    for (index, remark) in lost.enumerate() {
         if index == 0 {
             draft.line("\n# These restrictions could not be kept:");
         }

@@ -1,9 +1,10 @@
 //! Command rules that match more, or less, than they seem to.
 
+use pinfold_policy::view::{Scope, base_name};
+use pinfold_policy::{Call, Rule, Tool, Verdict};
+
 use super::{Check, Lint};
-use crate::rule::Scope;
-use crate::rule::command::base_name;
-use crate::{Call, Rule, Tool, Verdict};
+use crate::near_miss::speaks_of;
 
 /// Programs that run whatever code they are given. A version at the end of a name does not count.
 const INTERPRETERS: [&str; 22] = [
@@ -50,7 +51,7 @@ const USUAL_SCRIPTS: [&str; 6] = ["test", "build", "lint", "dev", "format", "db"
 
 impl Check<'_> {
     pub(super) fn command(&mut self, rule: &Rule) {
-        let Scope::Command(pattern) = &rule.scope else {
+        let Scope::Command(pattern) = rule.scope() else {
             return;
         };
         let words: Vec<_> = pattern
@@ -83,7 +84,7 @@ impl Check<'_> {
         let line = words.join(" ");
         let longer = Call::Command(format!("{line}:unit").split(' ').map(Vec::from).collect());
         let covers = |other: &Rule| {
-            other.verdict() == rule.verdict() && self.policy.speaks_of(other, &longer)
+            other.verdict() == rule.verdict() && speaks_of(self.policy, other, &longer)
         };
         if !self.policy.rules().any(covers) {
             let problem = format!(
@@ -95,7 +96,7 @@ impl Check<'_> {
     }
 
     fn native_program(&mut self, rule: &Rule, words: &[&str]) {
-        let own = &self.facts.surroundings;
+        let own = &self.facts.baseline;
         // A path may be a shell script, which needs no jail.
         let is_native = |name: &&&str| {
             !name.contains(['/', '*'])

@@ -6,9 +6,10 @@ mod paths;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use pinfold_policy::view::Secrets;
+use pinfold_policy::{Call, Error, Origin, Places, Policy, Reason, Rule, Tool, Verdict};
+
 use crate::draft::Draft;
-use crate::secrets::Secrets;
-use crate::{Call, Error, Origin, Places, Policy, Reason, Rule, Tool, Verdict};
 
 /// Gathers a run's calls, and writes a policy for them.
 #[derive(Debug)]

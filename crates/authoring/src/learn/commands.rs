@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pinfold_policy::Call;
+use pinfold_policy::view::{Secrets, quote_for_rule};
+
 use super::Learner;
-use crate::Call;
-use crate::rule::words;
-use crate::secrets::Secrets;
 
 /// With more forms than this, one rule takes the program with any further words.
 const MAX_FORMS: usize = 3;
@@ -61,7 +61,7 @@ fn in_any_run(rule: &str) -> String {
 }
 
 fn program_rule(argv: &[Vec<u8>]) -> String {
-    let program = words::quote_for_rule(argv.first().map_or(&[], Vec::as_slice));
+    let program = quote_for_rule(argv.first().map_or(&[], Vec::as_slice));
     in_any_run(&format!("Bash({program}:*)"))
 }
 

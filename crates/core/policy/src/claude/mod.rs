@@ -1,10 +1,8 @@
-//! Claude Code's settings and agent files, as a policy. Nothing in them is run, and nothing is
-//! dropped or changed without a [`Remark`].
+//! Claude Code's `settings.json` as a policy. Nothing in it is run, nothing is dropped or changed without a [`Remark`],
+//! and a restriction that would be lost is an error.
 
-mod agent;
 mod rule;
 mod settings;
-mod write;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,15 +12,27 @@ use crate::document::{MAX_FILE_BYTES, decode};
 use crate::secrets::Secrets;
 use crate::{Document, Error, Origin, Places, Rule, Verdict, printable};
 
-/// The result of a conversion.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Import {
-    /// The policy, as commented TOML.
-    pub toml: String,
-    /// All that was dropped or changed.
-    pub remarks: Vec<Remark>,
-}
+/// What Claude Code lets through with no rule. The builtins among those need none here either.
+pub const FREE_READS: [&str; 18] = [
+    "Read",
+    "Bash(ls:*)",
+    "Bash(cat:*)",
+    "Bash(head:*)",
+    "Bash(tail:*)",
+    "Bash(grep:*)",
+    "Bash(find:*)",
+    "Bash(wc:*)",
+    "Bash(diff:*)",
+    "Bash(stat:*)",
+    "Bash(du:*)",
+    "Bash(git status:*)",
+    "Bash(git log:*)",
+    "Bash(git diff:*)",
+    "Bash(git show:*)",
+    "Bash(git blame:*)",
+    "Bash(git ls-files:*)",
+    "Bash(git rev-parse:*)",
+];
 
 /// One rule or setting that was dropped or changed. It displays as one line, safe for a terminal.
 #[derive(Clone, Debug)]
@@ -35,6 +45,13 @@ pub struct Remark {
     /// Empty if it was dropped.
     became: Vec<String>,
     why: String,
+}
+
+impl Remark {
+    /// Whether it tells of a deny or ask rule that was dropped.
+    pub fn is_lost_restriction(&self) -> bool {
+        self.became.is_empty() && self.list > Some(Verdict::Allow)
+    }
 }
 
 impl fmt::Display for Remark {
@@ -63,14 +80,30 @@ impl fmt::Display for Remark {
 }
 
 /// A file that is being converted.
-struct Input {
-    name: String,
-    path: PathBuf,
-    text: String,
+pub struct Input {
+    /// As the user named it.
+    pub name: String,
+    /// Absolute.
+    pub path: PathBuf,
+    /// With LF line ends.
+    pub text: String,
 }
 
 impl Input {
-    fn origin(&self, span: std::ops::Range<usize>) -> Origin {
+    /// Reads a file that the user named.
+    pub fn read(path: &Path) -> Result<Input, Error> {
+        let name = path.to_string_lossy().into_owned();
+        let unreadable = |error| Error::new(format!("cannot read `{name}`: {error}"));
+        let bytes = disk::read(path, Chooser::User, MAX_FILE_BYTES).map_err(unreadable)?;
+        Ok(Input {
+            path: std::path::absolute(path).map_err(unreadable)?,
+            text: decode(&name, &bytes)?,
+            name,
+        })
+    }
+
+    /// The place of these bytes.
+    pub fn origin(&self, span: std::ops::Range<usize>) -> Origin {
         let before = self.text.bytes().take(span.start);
         let line = before.filter(|&byte| byte == b'\n').count() + 1;
         Origin {
@@ -81,59 +114,34 @@ impl Input {
     }
 }
 
-struct Conversion<'a> {
+/// The rules that some settings files come to.
+pub struct Conversion<'a> {
     places: &'a Places,
-    secrets: Secrets,
+    /// What must not be copied from them.
+    pub secrets: Secrets,
     /// The folder that the current file's `/path` rules start from, unless that is the workspace.
     anchor: Option<&'static str>,
-    rules: Vec<Rule>,
-    agents: Vec<agent::Imported>,
-    remarks: Vec<Remark>,
+    /// The rules so far.
+    pub rules: Vec<Rule>,
+    /// All that was dropped or changed.
+    pub remarks: Vec<Remark>,
     /// The first restriction that is lost since it cannot be read, and the first since no rule here can say it.
     mistyped: Option<Error>,
     inexpressible: Option<Error>,
 }
 
-impl Import {
-    /// Converts `settings.json` files and agents' `.md` files into one policy.
-    pub fn from_files(paths: &[PathBuf], places: &Places) -> Result<Import, Error> {
-        let read = |path: &PathBuf| {
-            let name = path.to_string_lossy().into_owned();
-            let unreadable = |error| Error::new(format!("cannot read `{name}`: {error}"));
-            let bytes = disk::read(path, Chooser::User, MAX_FILE_BYTES).map_err(unreadable)?;
-            let path = std::path::absolute(path).map_err(unreadable)?;
-            Ok(Input {
-                text: decode(&name, &bytes)?,
-                name,
-                path,
-            })
-        };
-        let inputs = paths.iter().map(read).collect::<Result<Vec<_>, Error>>()?;
-        let conversion = Conversion::of(&inputs, places)?;
-        Ok(Import {
-            toml: write::toml(&conversion, &inputs),
-            remarks: conversion.remarks,
-        })
-    }
-}
-
 impl<'a> Conversion<'a> {
-    fn of(inputs: &[Input], places: &'a Places) -> Result<Conversion<'a>, Error> {
+    /// Converts settings files.
+    pub fn of(settings: &[&Input], places: &'a Places) -> Result<Conversion<'a>, Error> {
         let mut conversion = Conversion {
             places,
             secrets: Secrets::default(),
             anchor: None,
             rules: Vec::new(),
-            agents: Vec::new(),
             remarks: Vec::new(),
             mistyped: None,
             inexpressible: None,
         };
-        let is_agent = |input: &&Input| {
-            has_extension(&input.path, &["md", "markdown"])
-                || input.text.trim_start().starts_with("---")
-        };
-        let (agents, settings): (Vec<_>, Vec<_>) = inputs.iter().partition(is_agent);
         let roots = settings.iter().map(|input| settings::parse(input));
         let roots = roots.collect::<Result<Vec<_>, _>>()?;
         for root in &roots {
@@ -143,14 +151,17 @@ impl<'a> Conversion<'a> {
             conversion.settings(input, root)?;
         }
         conversion.anchor = None;
-        for input in agents {
-            conversion.agent(input)?;
-        }
         conversion.confine_exemptions();
-        conversion.mistyped.take().map_or(Ok(conversion), Err)
+        Ok(conversion)
     }
 
-    fn remark(
+    /// Fails if a deny or ask rule was mistyped.
+    pub fn check(&self) -> Result<(), Error> {
+        self.mistyped.clone().map_or(Ok(()), Err)
+    }
+
+    /// Notes what became of a rule in `list`, or of a setting.
+    pub fn remark(
         &mut self,
         origin: &Origin,
         subject: &str,
@@ -167,7 +178,8 @@ impl<'a> Conversion<'a> {
         });
     }
 
-    fn drop_setting(&mut self, origin: &Origin, key: &str, why: &str) {
+    /// Notes that a setting has no equal here.
+    pub fn drop_setting(&mut self, origin: &Origin, key: &str, why: &str) {
         self.remark(origin, key, None, Vec::new(), why);
     }
 
@@ -196,14 +208,12 @@ impl<'a> Conversion<'a> {
     }
 }
 
-fn has_extension(path: &Path, known: &[&str]) -> bool {
-    path.extension()
-        .is_some_and(|own| known.iter().any(|it| own.eq_ignore_ascii_case(it)))
-}
-
 /// Whether a policy by this name is one of Claude Code's settings files.
 pub(crate) fn is_settings(path: &Path) -> bool {
-    has_extension(path, &["json", "jsonc"])
+    let extension = path.extension().unwrap_or_default();
+    ["json", "jsonc"]
+        .iter()
+        .any(|it| extension.eq_ignore_ascii_case(it))
 }
 
 /// A settings file as a policy, whose rules point at its own lines. A restriction that would be lost is an error.
@@ -213,20 +223,21 @@ pub(crate) fn document(
     path: PathBuf,
     places: &Places,
 ) -> Result<Document, Error> {
-    let inputs = [Input {
+    let input = Input {
         name: name.to_owned(),
         path,
         text,
-    }];
+    };
     let Conversion {
         mut rules,
         remarks,
+        mistyped,
         inexpressible,
         ..
-    } = Conversion::of(&inputs, places)?;
-    inexpressible.map_or(Ok(()), Err)?;
-    let [Input { path, text, .. }] = inputs;
-    for free in write::FREE_READS {
+    } = Conversion::of(&[&input], places)?;
+    mistyped.or(inexpressible).map_or(Ok(()), Err)?;
+    let Input { path, text, .. } = input;
+    for free in FREE_READS {
         rules.push(Rule::parse(
             free,
             Verdict::Allow,

@@ -10,25 +10,13 @@ mod settings;
 
 use std::mem::discriminant;
 use std::net::IpAddr;
-use std::path::PathBuf;
+
+use pinfold_policy::{Agent, Call, Decision, Policy, Reason, Rule, Standing};
 
 use automata::{Automata, MAX_STATES, MAX_STEPS};
 use search::Question;
 
-use crate::{Agent, Call, Decision, Policy, Reason, Rule, Standing};
-
-/// What the rest of Pinfold lets through without an allow rule. A comparison must know, since
-/// lifting a deny is then enough to grant it.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Surroundings {
-    /// The shell's builtins and wrappers.
-    pub builtins: Vec<String>,
-    /// Commands that are no unit: what they start is checked.
-    pub toolbox: Vec<String>,
-    /// What native programs may read.
-    pub system_paths: Vec<PathBuf>,
-}
+use crate::Baseline;
 
 /// All the ways in which a new policy grants more than an old one.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -132,20 +120,20 @@ fn reaching(policy: &Policy, address: IpAddr, port: u16) -> Decision {
     }
 }
 
-impl Policy {
-    /// All that `new` grants and this policy does not. Both must be for the same [`Places`].
+impl Diff {
+    /// All that `new` grants and `old` does not. Both must be for the same [`Places`].
     /// File names are compared as on a file system that minds letter case.
     ///
-    /// [`Places`]: crate::Places
-    pub fn diff(&self, new: &Policy, surroundings: &Surroundings) -> Diff {
-        let (old, new) = (self.minding_case(), new.minding_case());
+    /// [`Places`]: pinfold_policy::Places
+    pub fn between(old: &Policy, new: &Policy, baseline: &Baseline) -> Diff {
+        let (old, new) = (old.minding_case(), new.minding_case());
         let (mut automata, mut diff) = (Automata::new(), Diff::default());
         let mut compare = |old: &Policy, new: &Policy, agent: Option<&str>| {
             let mut comparison = Comparison {
                 old,
                 new,
                 agent,
-                surroundings,
+                baseline,
                 automata: &mut automata,
                 diff: &mut diff,
             };
@@ -192,7 +180,7 @@ struct Comparison<'a> {
     old: &'a Policy,
     new: &'a Policy,
     agent: Option<&'a str>,
-    surroundings: &'a Surroundings,
+    baseline: &'a Baseline,
     automata: &'a mut Automata,
     diff: &'a mut Diff,
 }

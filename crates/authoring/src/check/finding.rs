@@ -1,6 +1,6 @@
 //! What a check finds, and where.
 
-use crate::{Error, Origin, printable};
+use pinfold_policy::{Error, Origin, printable};
 
 /// How much of its line is shown on each side of a finding.
 const CONTEXT_CHARS: usize = 40;

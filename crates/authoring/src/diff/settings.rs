@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use pinfold_policy::view::hex;
+use pinfold_policy::{Call, Policy, Tool, Verdict, printable};
+
 use super::{Change, Comparison, Route};
-use crate::text::hex;
-use crate::{Call, Policy, Tool, Verdict, printable};
 
 impl Comparison<'_> {
     /// Tools that were taken away by name. Any other change to a tool shows in its rules.
     pub(super) fn tools(&mut self) {
         for tool in Tool::ALL {
             let has_own_rules = matches!(tool, Tool::Glob | Tool::Grep | Tool::TodoWrite);
-            let was_held_back = self.old.0.layers.iter().any(|layer| {
+            let was_held_back = self.old.layers().any(|layer| {
                 layer.withheld.contains(&tool)
                     || (has_own_rules
                         && layer
@@ -49,8 +50,7 @@ impl Comparison<'_> {
     }
 
     pub(super) fn exports(&mut self) {
-        let exports_all =
-            |policy: &Policy| policy.0.layers.iter().all(|layer| layer.allows_bare_bash());
+        let exports_all = |policy: &Policy| policy.layers().all(|layer| layer.allows_bare_bash());
         if exports_all(self.new) && !exports_all(self.old) && self.can_start_unit() {
             self.setting(
                 "env.settable",

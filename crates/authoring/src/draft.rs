@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use crate::printable;
-use crate::text::is_unprintable;
+use pinfold_policy::printable;
+use pinfold_policy::view::is_unprintable;
 
 #[derive(Default)]
 pub(crate) struct Draft(String);

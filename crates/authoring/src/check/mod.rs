@@ -3,14 +3,17 @@
 mod agents;
 mod commands;
 mod finding;
+mod history;
 mod paths;
 mod reach;
 
 use std::path::PathBuf;
 
+use pinfold_policy::{Document, Error, Origin, Places, Policy, Rule};
+
 pub use finding::{Excerpt, Finding, Lint};
 
-use crate::{Document, Error, Origin, Places, Policy, Rule, Surroundings};
+use crate::Baseline;
 
 /// A comment that starts like this accepts a warning: `# check: ignore CODE [SUBJECT]`.
 const IGNORE: &str = "# check: ignore ";
@@ -20,13 +23,28 @@ const IGNORE: &str = "# check: ignore ";
 #[non_exhaustive]
 pub struct Facts {
     /// The commands that are Pinfold's own.
-    pub surroundings: Surroundings,
+    pub baseline: Baseline,
     /// Why native programs cannot run here, if they cannot.
     pub no_jail: Option<String>,
     /// Every path that git's history holds, relative to the workspace.
     pub history: Vec<PathBuf>,
     /// Why that list may be incomplete, if it may.
     pub history_problem: Option<String>,
+}
+
+impl Facts {
+    /// Those of this host, and of the workspace as it is.
+    pub fn gather(places: &Places) -> Facts {
+        let mut history = Vec::new();
+        Facts {
+            baseline: Baseline::of_this_build(),
+            no_jail: pinfold_jail::support().err().map(|it| it.to_string()),
+            history_problem: history::gather(&places.workspace, &mut history)
+                .err()
+                .map(|it| it.to_string()),
+            history,
+        }
+    }
 }
 
 impl Finding {
