@@ -1,7 +1,7 @@
 //! A cut fits its limit, counts exactly what it left out, and is the same however the bytes arrive.
 #![cfg_attr(fuzzing, no_main)]
 
-use pinfold_engine::cut_output;
+use pinfold_engine::Excerpt;
 
 pinfold_fuzz::target!(check);
 
@@ -38,4 +38,12 @@ fn is_exact(whole: &str, cut: &str, notice_at: usize) -> Option<bool> {
         _ => left_out(tail)?.chars().count(),
     };
     Some(count.parse() == Ok(expected))
+}
+
+fn cut_output(bytes: &[u8], piece: usize, limit: usize) -> String {
+    let mut excerpt = Excerpt::new(limit);
+    bytes
+        .chunks(piece.max(1))
+        .for_each(|piece| excerpt.push(piece));
+    excerpt.finish(limit)
 }

@@ -6,20 +6,23 @@ use std::sync::Arc;
 
 use pinfold_policy::Policy;
 
+use crate::agent::Agent;
+use crate::ask::Asker;
 use crate::dispatch::Dispatcher;
-use crate::run::{Run, new_scratch};
-use crate::{Asker, Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::run::{NoticeHandler, Run, new_scratch};
+use crate::tool::ToolHandler;
 use pinfold_records::audit::{Log, Place};
 use pinfold_records::journal::Recorder;
 use pinfold_records::new_run_id;
-
-/// Takes Pinfold's own messages, one line at a time.
-pub(crate) type NoticeHandler = Box<dyn Fn(&str) + Send + Sync>;
 
 /// Sets up a run. See [`Engine::builder`].
 #[must_use]
 pub struct Builder {
     policy: Policy,
+    tools: Registry,
     asker: Option<Arc<dyn Asker>>,
     on_notice: Option<NoticeHandler>,
     saves_long_output: bool,
@@ -27,16 +30,26 @@ pub struct Builder {
     session: Option<PathBuf>,
 }
 
-impl Builder {
-    pub(crate) fn new(policy: Policy) -> Builder {
+impl Engine {
+    /// Begins to set up a run in the policy's workspace.
+    pub fn builder(policy: Policy) -> Builder {
         Builder {
             policy,
+            tools: Registry::built_in(),
             asker: None,
             on_notice: None,
             saves_long_output: true,
             audit: None,
             session: None,
         }
+    }
+}
+
+impl Builder {
+    /// Adds a tool of the embedder's own. It takes the place of any other with its name.
+    pub fn tool(mut self, tool: impl ToolHandler + 'static) -> Builder {
+        self.tools.add(Arc::new(tool));
+        self
     }
 
     /// Who decides the calls that the policy leaves to a person.
@@ -110,7 +123,10 @@ impl Builder {
             editing: Default::default(),
             pool: Default::default(),
         };
-        Engine::start(Arc::new(run), policy, scratch, "main", None)
+        Ok(Engine {
+            agent: Agent::start(Arc::new(run), policy, scratch, "main", None)?,
+            tools: Arc::new(self.tools),
+        })
     }
 }
 

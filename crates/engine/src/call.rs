@@ -10,13 +10,16 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use pinfold_gate::{Budget, Context, Halt, Limit};
-use pinfold_policy::{Access, Reason, Verdict, printable};
+use pinfold_policy::{Access, Call, Reason, Tool, Verdict, printable};
 use rustix::io::Errno;
 
-use crate::engine::lock;
+use crate::agent::Agent;
+use crate::control::Control;
 use crate::error::plainly;
 use crate::observer::CallObserver;
-use crate::{Control, Engine, ToolResult, truncate};
+use crate::result::ToolResult;
+use crate::sync::lock;
+use crate::truncate;
 
 /// Why a tool gave no answer.
 #[derive(Debug)]
@@ -33,28 +36,49 @@ impl From<Halt> for Failure {
     }
 }
 
+/// What a tool gives back. A `String` becomes one, and is cut to fit.
+pub struct Output {
+    pub(crate) status: u8,
+    pub(crate) stopped: Option<Halt>,
+    /// It follows Pinfold's own messages.
+    pub(crate) last_line: String,
+    /// The text, given how many characters it has room for.
+    pub(crate) body: Box<dyn FnOnce(usize) -> String>,
+}
+
+impl From<String> for Output {
+    fn from(text: String) -> Output {
+        Output {
+            status: 0,
+            stopped: None,
+            last_line: String::new(),
+            body: Box::new(move |room| truncate::middle(&text, room)),
+        }
+    }
+}
+
 /// A call whose clock has not started.
 pub(crate) struct OpenCall {
-    pub(crate) engine: Engine,
+    pub(crate) agent: Arc<Agent>,
     control: Control,
     abandoned: Option<Arc<AtomicBool>>,
 }
 
 impl OpenCall {
     pub(crate) fn new(
-        engine: &Engine,
+        agent: &Arc<Agent>,
         control: &Control,
         abandoned: Option<Arc<AtomicBool>>,
     ) -> OpenCall {
         OpenCall {
-            engine: engine.clone(),
+            agent: agent.clone(),
             control: control.clone(),
             abandoned,
         }
     }
 
-    pub(crate) fn begin(self, tool: &'static str, timeout: Option<Duration>) -> RunningCall {
-        let (agent, limits) = (&self.engine.0, self.engine.policy().limits());
+    pub(crate) fn begin(self, tool: &str, timeout: Option<Duration>) -> ToolCall {
+        let (agent, limits) = (&self.agent, self.agent.policy().limits());
         let cancellers = self
             .abandoned
             .into_iter()
@@ -65,33 +89,52 @@ impl OpenCall {
             cancellers.collect(),
         );
         let asker = self.control.asker.or_else(|| agent.run.asker.clone());
-        let observer = Arc::new(CallObserver::begin(&self.engine, tool, asker, &budget));
+        let observer = Arc::new(CallObserver::begin(agent, tool, asker, &budget));
         let launcher = agent.run.dispatcher.clone();
         let cwd = lock(&agent.cwd).clone();
-        RunningCall {
+        ToolCall {
             cx: Context::new(agent.gate.clone(), budget, observer.clone(), launcher),
             cwd,
             observer,
-            engine: self.engine,
+            agent: self.agent,
         }
     }
 }
 
 /// A call that has begun.
-pub struct RunningCall {
-    pub(crate) engine: Engine,
+pub struct ToolCall {
+    pub(crate) agent: Arc<Agent>,
     pub(crate) cx: Context,
     pub(crate) cwd: PathBuf,
     pub(crate) observer: Arc<CallObserver>,
 }
 
-impl RunningCall {
+impl ToolCall {
+    /// The only way to files, addresses and commands.
+    pub fn context(&self) -> &Context {
+        &self.cx
+    }
+
+    /// Whether anything has been refused so far.
+    pub fn has_denials(&self) -> bool {
+        self.observer.has_denials()
+    }
+
+    /// Refuses a tool that the policy could never allow, and asks about one that it leaves to a person.
+    pub(crate) fn require(&self, tool: Tool) -> Result<(), Failure> {
+        let decision = self.cx.policy().decide_tool(tool);
+        match decision.verdict == Verdict::Allow || self.cx.settle(Call::Tool(tool), decision) {
+            true => Ok(()),
+            false => Err(Failure::Reported),
+        }
+    }
+
     pub(crate) fn output_limit(&self) -> usize {
         self.cx.policy().limits().output_chars
     }
 
     /// The absolute form of a path from a model, which may well begin with `$TMPDIR`, or with `~/` as rules do.
-    pub(crate) fn absolute(&self, path: &str) -> PathBuf {
+    pub fn absolute(&self, path: &str) -> PathBuf {
         let in_scratch = ["$TMPDIR", "${TMPDIR}"]
             .iter()
             .find_map(|name| Path::new(path).strip_prefix(name).ok());
@@ -186,29 +229,25 @@ impl RunningCall {
         }
     }
 
-    /// Ends the call of any tool but Bash.
-    pub(crate) fn end(self, outcome: Result<String, Failure>) -> ToolResult {
-        let halt = self.cx.budget().halted().filter(|_| outcome.is_err());
-        if let Some(halt) = halt {
-            self.report(halt);
-        }
-        let (text, stopped, status) = match outcome {
-            Ok(text) => (text, None, 0),
-            Err(Failure::Message(text)) => (text, halt, 1),
-            Err(Failure::Reported) => (String::new(), halt.or(Some(Halt::Refused)), 1),
-        };
-        let status = stopped.map_or(status, Halt::status);
-        self.conclude(status, stopped, "", |room| truncate::middle(&text, room))
-    }
-
-    /// Joins a tool's text, which is told how much room it has, and Pinfold's own messages.
-    pub(crate) fn conclude(
-        self,
-        status: u8,
-        stopped: Option<Halt>,
-        last_line: &str,
-        body: impl FnOnce(usize) -> String,
-    ) -> ToolResult {
+    /// Ends the call, and joins the tool's text and Pinfold's own messages.
+    pub(crate) fn end(self, outcome: Result<Output, Failure>) -> ToolResult {
+        let Output {
+            status,
+            stopped,
+            last_line,
+            body,
+        } = outcome.unwrap_or_else(|failure| {
+            let halt = self.cx.budget().halted().inspect(|&halt| self.report(halt));
+            let (text, stopped) = match failure {
+                Failure::Message(text) => (text, halt),
+                Failure::Reported => (String::new(), halt.or(Some(Halt::Refused))),
+            };
+            Output {
+                status: stopped.map_or(1, Halt::status),
+                stopped,
+                ..text.into()
+            }
+        });
         let limit = self.output_limit();
         let said = self.observer.end(status);
         let (status, stopped) = match said.is_unlogged {
@@ -220,7 +259,7 @@ impl RunningCall {
             .iter()
             .map(|it| format!("pinfold: {it}"))
             .collect();
-        trailer.extend((!last_line.is_empty()).then(|| last_line.to_owned()));
+        trailer.extend(Some(last_line).filter(|line| !line.is_empty()));
         let trailer = trailer.join("\n");
         let share = trailer.chars().count().min(limit / 2);
         let mut content = body(limit.saturating_sub(share + usize::from(share > 0)));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::Asker;
+use crate::ask::Asker;
 
 /// Cancels the calls that it is passed to, and can bring its own [`Asker`]. Clones share the cancellation.
 #[derive(Clone, Default)]

@@ -1,90 +1,49 @@
-//! One agent of one run.
+//! The library's API.
 
-use std::fmt;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{fmt, io};
 
-use pinfold_gate::{Gate, Scratch};
+use pinfold_gate::Halt;
 use pinfold_policy::{Call, Policy, Tool, Verdict};
 use serde_json::Value;
 
-use crate::call::{Failure, OpenCall};
-use crate::run::{Run, new_scratch};
-use crate::script::base_environment;
-use crate::{Builder, Control, Error, ToolResult, ToolSpec, tools, truncate};
-use pinfold_records::audit::Event;
-
-pub(crate) struct Agent {
-    pub(crate) run: Arc<Run>,
-    pub(crate) gate: Arc<Gate>,
-    pub(crate) name: String,
-    /// Counted from 0 within the run.
-    pub(crate) number: u64,
-    pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
-    pub(crate) cwd: Mutex<PathBuf>,
-    pub(crate) saved_outputs: AtomicU64,
-}
+use crate::agent::Agent;
+use crate::call::{Failure, OpenCall, ToolCall};
+use crate::control::Control;
+use crate::error::Error;
+use crate::registry::Registry;
+use crate::result::ToolResult;
+use crate::script::{self, Finished, Script};
+use crate::sync::lock;
+use crate::tool::ToolSpec;
+use crate::{tools, truncate};
 
 /// One agent of one run: its rights, its `$TMPDIR` and its current directory.
 ///
 /// Clones are the same agent. Its `$TMPDIR` is removed when the last is dropped.
 #[derive(Clone)]
-pub struct Engine(pub(crate) Arc<Agent>);
+pub struct Engine {
+    pub(crate) agent: Arc<Agent>,
+    pub(crate) tools: Arc<Registry>,
+}
 
 impl Engine {
-    /// Begins to set up a run in the policy's workspace.
-    pub fn builder(policy: Policy) -> Builder {
-        Builder::new(policy)
-    }
-
-    pub(crate) fn start(
-        run: Arc<Run>,
-        policy: Policy,
-        scratch: Scratch,
-        name: &str,
-        parent: Option<u64>,
-    ) -> Result<Engine, Error> {
-        let (workspace, directory) = (policy.workspace().to_owned(), policy.places().directory());
-        let environment = base_environment(&policy, &scratch);
-        let gate = Gate::new(policy, Arc::new(scratch)).map_err(|source| Error::Workspace {
-            path: workspace,
-            source,
-        })?;
-        let number = run.agents.fetch_add(1, Relaxed);
-        if let Some(parent_id) = parent {
-            let agent = name.to_owned();
-            (run.log.queue(Event::Agent {
-                agent,
-                agent_id: number,
-                parent_id,
-            }))
-            .map_err(Error::Audit)?;
-        }
-        Ok(Engine(Arc::new(Agent {
-            number,
-            run,
-            gate,
-            name: name.to_owned(),
-            environment,
-            cwd: Mutex::new(directory),
-            saved_outputs: AtomicU64::new(0),
-        })))
-    }
-
     /// This agent's rights.
     pub fn policy(&self) -> &Policy {
-        self.0.gate.policy()
+        self.agent.gate.policy()
     }
 
     /// This agent's name: `main`, or that of its definition.
     pub fn agent(&self) -> &str {
-        &self.0.name
+        &self.agent.name
     }
 
     /// The tools that the policy could allow, described for a model.
     pub fn tools(&self) -> Vec<ToolSpec> {
-        tools::offered(self.policy())
+        self.tools.offered(self.policy())
     }
 
     /// Calls a tool. Dropping the future cancels the call.
@@ -94,8 +53,8 @@ impl Engine {
 
     /// Calls a tool, with a way to cancel it and still get its result, or with an asker of its own.
     pub async fn call_with(&self, tool: &str, input: Value, control: &Control) -> ToolResult {
-        let tool = tool.to_owned();
-        let work = move |call: OpenCall| tools::call(call, &tool, &input);
+        let (tools, tool) = (self.tools.clone(), tool.to_owned());
+        let work = move |call: OpenCall| tools.call(call, &tool, &input);
         self.offload(control, work)
             .await
             .unwrap_or_else(|lost| lost)
@@ -103,7 +62,45 @@ impl Engine {
 
     /// Calls a tool on this thread, which needs a stack of 8 MiB, as a main thread has.
     pub fn call_blocking(&self, tool: &str, input: &Value, control: &Control) -> ToolResult {
-        tools::call(OpenCall::new(self, control, None), tool, input)
+        self.tools
+            .call(OpenCall::new(&self.agent, control, None), tool, input)
+    }
+
+    /// Runs a script with its output uncut, on this thread, which needs a stack of 8 MiB, as a main thread has.
+    ///
+    /// Refusals go to [`Builder::on_notice`](crate::Builder::on_notice), never into the script's streams.
+    pub fn run_blocking(&self, script: Script, control: &Control) -> Finished {
+        let call = OpenCall::new(&self.agent, control, None).begin("Bash", None);
+        let outcome = match call.require(Tool::Bash) {
+            Ok(()) => script::run(&call, script),
+            Err(_) => Err(Halt::Refused),
+        };
+        let status = outcome.unwrap_or_else(Halt::status);
+        let said = call.observer.end(status);
+        Finished {
+            status: if said.is_unlogged {
+                Halt::Refused.status()
+            } else {
+                status
+            },
+            denials: said.denials,
+        }
+    }
+
+    /// Does `work` as one call on this thread. If it stands for a built-in tool, the policy must offer that.
+    pub fn call_custom(
+        &self,
+        tool: Option<Tool>,
+        timeout: Duration,
+        control: &Control,
+        work: impl FnOnce(&ToolCall) -> Result<String, Failure>,
+    ) -> ToolResult {
+        let call = OpenCall::new(&self.agent, control, None)
+            .begin(tool.map_or("unknown", Tool::name), Some(timeout));
+        let outcome = tool
+            .map_or(Ok(()), |tool| call.require(tool))
+            .and_then(|()| work(&call));
+        call.end(outcome.map(Into::into))
     }
 
     /// Decides on a tool that the caller serves itself, such as `TodoWrite`. A refusal is ready to be handed to the model.
@@ -113,7 +110,7 @@ impl Engine {
         }
         let work = move |call: OpenCall| {
             let call = call.begin(tool.name(), None);
-            let admitted = tools::require_offered(&call, tool);
+            let admitted = call.require(tool);
             call.end_with(admitted)
         };
         self.offload(control, work).await?
@@ -121,14 +118,12 @@ impl Engine {
 
     /// Starts a subagent, if this agent may. A refusal is ready to be handed to the model.
     pub async fn spawn(&self, agent: &str, control: &Control) -> Result<Engine, ToolResult> {
-        let agent = agent.to_owned();
+        let (parent, agent) = (self.clone(), agent.to_owned());
         let work = move |call: OpenCall| {
             let call = call.begin("Agent", None);
             let decision = call.cx.policy().decide_agent(&agent);
             let child = match call.cx.settle(Call::Agent(agent.clone()), decision) {
-                true => {
-                    (call.engine.as_agent(&agent)).map_err(|it| Failure::Message(it.to_string()))
-                }
+                true => (parent.as_agent(&agent)).map_err(|it| Failure::Message(it.to_string())),
                 false => Err(Failure::Reported),
             };
             call.end_with(child)
@@ -138,9 +133,10 @@ impl Engine {
 
     /// An agent with that subagent's rights, whether or not this one may spawn it.
     pub fn as_agent(&self, agent: &str) -> Result<Engine, Error> {
-        let (run, policy) = (self.0.run.clone(), self.policy().for_agent(agent)?);
-        let scratch = new_scratch(run.session.as_deref());
-        Engine::start(run, policy, scratch, agent, Some(self.0.number))
+        Ok(Engine {
+            agent: self.agent.child(agent)?,
+            tools: self.tools.clone(),
+        })
     }
 
     /// Every readable file that a glob matches, in order, relative to the folder that work starts in.
@@ -154,6 +150,22 @@ impl Engine {
         self.offload(control, work).await?
     }
 
+    /// The folder that this agent's next call starts in.
+    pub fn directory(&self) -> PathBuf {
+        lock(&self.agent.cwd).clone()
+    }
+
+    /// Changes that folder. A script that may not be there starts in the workspace, and says so.
+    pub fn set_directory(&self, folder: PathBuf) {
+        *lock(&self.agent.cwd) = folder;
+    }
+
+    /// The folder that holds this agent's `$TMPDIR`, for [`Builder::session`](crate::Builder::session) of another run.
+    pub fn scratch_folder(&self) -> io::Result<PathBuf> {
+        let scratch = self.agent.gate.scratch();
+        scratch.ensure().map(|()| scratch.root().to_owned())
+    }
+
     /// Cuts a text to the policy's `output_chars`, keeping its head and tail around an exact notice.
     pub fn truncate(&self, text: &str) -> String {
         truncate::middle(text, self.policy().limits().output_chars)
@@ -161,26 +173,26 @@ impl Engine {
 
     /// How many denials the whole run has had.
     pub fn denial_count(&self) -> u64 {
-        self.0.run.denials.load(Relaxed)
+        self.agent.run.denials.load(Relaxed)
     }
 
     /// The run's id, which `pinfold log`, `changes` and `undo` take.
     pub fn run_id(&self) -> &str {
-        &self.0.run.id
+        &self.agent.run.id
     }
 
     /// The run's audit log.
     pub fn audit_path(&self) -> PathBuf {
-        self.0.run.log.path()
+        self.agent.run.log.path()
     }
 
     /// Ends the run for all its agents: cancels their calls, waits briefly for those, and closes the audit log.
     ///
     /// This agent's `$TMPDIR` goes too. Dropping the last agent does the same, but cannot report a failure.
     pub fn close(&self) -> Result<(), Error> {
-        let closed = self.0.run.close().map_err(Error::Audit);
+        let closed = self.agent.run.close().map_err(Error::Audit);
         // The thread of a cancelled call may hold this agent until the process is gone.
-        self.0.gate.scratch().clear();
+        self.agent.gate.scratch().clear();
         closed
     }
 
@@ -190,8 +202,8 @@ impl Engine {
         work: impl FnOnce(OpenCall) -> T + Send + 'static,
     ) -> Result<T, ToolResult> {
         let abandoned = SetOnDrop(Arc::default());
-        let call = OpenCall::new(self, control, Some(abandoned.0.clone()));
-        let outcome = self.0.run.pool.run(move || work(call)).await;
+        let call = OpenCall::new(&self.agent, control, Some(abandoned.0.clone()));
+        let outcome = self.agent.run.pool.run(move || work(call)).await;
         outcome.map_err(|error| ToolResult {
             content: self.truncate(&format!("pinfold: the call failed inside Pinfold: {error}")),
             is_error: true,
@@ -205,7 +217,7 @@ impl Engine {
 impl fmt::Debug for Engine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         (formatter.debug_struct("Engine"))
-            .field("agent", &self.0.name)
+            .field("agent", &self.agent.name)
             .finish_non_exhaustive()
     }
 }
@@ -216,9 +228,4 @@ impl Drop for SetOnDrop {
     fn drop(&mut self) {
         self.0.store(true, Relaxed);
     }
-}
-
-/// Locks state that stays sound even if a holder panicked.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -16,11 +16,11 @@
 //!
 //! Calls run on the engine's own threads, so any executor will do. Dropping a call's future cancels it.
 
+mod agent;
 mod ask;
 mod builder;
 mod call;
 mod control;
-pub mod custom;
 mod dispatch;
 mod engine;
 mod error;
@@ -29,10 +29,12 @@ pub mod explain;
 mod native;
 mod observer;
 mod pool;
+mod registry;
 mod result;
 mod run;
 mod script;
-mod search;
+mod sync;
+pub mod tool;
 mod tools;
 mod truncate;
 
@@ -47,6 +49,5 @@ pub use native::enable_native;
 pub use pinfold_policy::{Places, Policy, Selection};
 pub use result::{Denial, ToolResult};
 pub use script::{Finished, Script};
-pub use tools::ToolSpec;
-#[doc(hidden)]
-pub use truncate::cut_output;
+pub use tool::ToolSpec;
+pub use truncate::Excerpt;

@@ -10,9 +10,12 @@ use bstr::ByteSlice;
 use pinfold_gate::{Budget, Change, Decided, Halt, Observer};
 use pinfold_policy::{Call, Decision, Policy, Reason, Verdict, printable};
 
-use crate::engine::lock;
+use crate::agent::Agent;
+use crate::ask::{self, Answer, Asker, Question};
 use crate::error::plainly;
-use crate::{Answer, Asker, Denial, Engine, Question, ask, truncate};
+use crate::result::Denial;
+use crate::sync::lock;
+use crate::truncate;
 use pinfold_records::audit::Event;
 
 /// A script can be refused without end, so only this many messages of one call are shown.
@@ -24,8 +27,8 @@ const MAX_MESSAGE_CHARS: usize = 2000;
 const MAX_LOGGED_CHARS: usize = 16_000;
 
 pub(crate) struct CallObserver {
-    engine: Engine,
-    tool: &'static str,
+    agent: Arc<Agent>,
+    tool: String,
     /// Counted from 1 within the run.
     number: u64,
     started: Duration,
@@ -50,15 +53,15 @@ pub(crate) struct Said {
 
 impl CallObserver {
     pub(crate) fn begin(
-        engine: &Engine,
-        tool: &'static str,
+        agent: &Arc<Agent>,
+        tool: &str,
         asker: Option<Arc<dyn Asker>>,
         budget: &Arc<Budget>,
     ) -> CallObserver {
-        let run = &engine.0.run;
+        let run = &agent.run;
         CallObserver {
-            engine: engine.clone(),
-            tool,
+            agent: agent.clone(),
+            tool: tool.to_owned(),
             number: run.calls_begun.fetch_add(1, Relaxed) + 1,
             started: run.log.elapsed(),
             asker,
@@ -75,7 +78,7 @@ impl CallObserver {
 
     /// Ends the call, and gives what is to be said of it.
     pub(crate) fn end(&self, status: u8) -> Said {
-        let (agent, run) = (&self.engine.0, &self.engine.0.run);
+        let (agent, run) = (&self.agent, &self.agent.run);
         let unshown = lock(&self.said).unshown_refusals;
         if unshown > 0 {
             self.notice(&format!("... ({unshown} more refusals)"));
@@ -90,7 +93,7 @@ impl CallObserver {
             agent: agent.name.as_str().into(),
             agent_id: agent.number,
             tool_call: self.number,
-            tool: self.tool.into(),
+            tool: self.tool.clone().into(),
             status,
             started_ms: self.started.as_millis() as u64,
             duration_ms: (run.log.elapsed() - self.started).as_millis() as u64,
@@ -103,7 +106,7 @@ impl CallObserver {
     }
 
     fn log(&self, decided: &Decided) -> io::Result<()> {
-        let (log, rule) = (&self.engine.0.run.log, decided.decision.rule());
+        let (log, rule) = (&self.agent.run.log, decided.decision.rule());
         let call = match &decided.call {
             Call::Command(argv) => {
                 let redacted = Call::Command(argv.iter().map(|word| self.redact(word)).collect());
@@ -112,7 +115,7 @@ impl CallObserver {
             other => self.policy().describe(other),
         };
         let event = Event::Decision {
-            agent: self.engine.agent().into(),
+            agent: self.agent.name.as_str().into(),
             tool_call: self.number,
             call: call.into(),
             decision: if decided.allowed { "allow" } else { "deny" }.into(),
@@ -130,7 +133,7 @@ impl CallObserver {
     }
 
     fn redact(&self, word: &[u8]) -> Vec<u8> {
-        let values = self.engine.0.run.unlogged_values.iter();
+        let values = self.agent.run.unlogged_values.iter();
         values.fold(word.to_vec(), |word, (value, name)| {
             word.replace(value, name)
         })
@@ -139,7 +142,7 @@ impl CallObserver {
     fn fail_to_log(&self, error: &io::Error) {
         self.budget.halt(Halt::Refused);
         if !std::mem::replace(&mut lock(&self.said).is_unlogged, true) {
-            self.engine.0.run.denials.fetch_add(1, Relaxed);
+            self.agent.run.denials.fetch_add(1, Relaxed);
             self.notice(&format!(
                 "refused: cannot write the audit log: {}",
                 plainly(error)
@@ -148,7 +151,7 @@ impl CallObserver {
     }
 
     fn policy(&self) -> &Policy {
-        self.engine.policy()
+        self.agent.policy()
     }
 
     fn deny(&self, decided: &Decided) {
@@ -158,7 +161,7 @@ impl CallObserver {
         if said.refused.contains(&call) {
             return;
         }
-        self.engine.0.run.denials.fetch_add(1, Relaxed);
+        self.agent.run.denials.fetch_add(1, Relaxed);
         if said.denials.len() >= MAX_MESSAGES {
             said.unshown_refusals += 1;
             return;
@@ -190,7 +193,7 @@ impl Observer for CallObserver {
             return false;
         };
         let question = Question {
-            agent: printable(self.engine.agent().as_bytes()),
+            agent: printable(self.agent.name.as_bytes()),
             call: self.policy().describe(call),
             rule: decision
                 .rule()
@@ -210,7 +213,7 @@ impl Observer for CallObserver {
             (Some(rule), Some(source)) => format!("{rule} at {source}"),
             _ => question.call.clone(),
         };
-        let standing = &self.engine.0.run.standing_answers;
+        let standing = &self.agent.run.standing_answers;
         let mut answers = lock(&self.answers);
         if lock(standing).contains(&scope) {
             return true;
@@ -238,7 +241,7 @@ impl Observer for CallObserver {
     }
 
     fn changing(&self, change: &Change) -> io::Result<()> {
-        let agent = &self.engine.0;
+        let agent = &self.agent;
         let kept = agent
             .run
             .journal
@@ -254,7 +257,7 @@ impl Observer for CallObserver {
     }
 
     fn overlooks(&self, folder: &std::path::Path) -> bool {
-        self.engine.0.run.journal.skips(folder)
+        self.agent.run.journal.skips(folder)
     }
 
     fn notice(&self, text: &str) {
@@ -263,7 +266,7 @@ impl Observer for CallObserver {
             true => printable(text.as_bytes()),
             false => text,
         };
-        if let Some(handler) = &self.engine.0.run.on_notice {
+        if let Some(handler) = &self.agent.run.on_notice {
             handler(&text);
         }
         let mut said = lock(&self.said);

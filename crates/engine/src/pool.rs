@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use crate::engine::lock;
+use crate::sync::lock;
 
 const KEEP_IDLE: Duration = Duration::from_secs(10);
 

@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use pinfold_gate::Scratch;
 
-use crate::Asker;
-use crate::builder::NoticeHandler;
+use crate::ask::Asker;
 use crate::dispatch::Dispatcher;
 use crate::pool::Pool;
 use pinfold_records::audit::Log;
 use pinfold_records::journal::Recorder;
+
+/// Takes Pinfold's own messages, one line at a time.
+pub(crate) type NoticeHandler = Box<dyn Fn(&str) + Send + Sync>;
 
 /// How long closing waits for cancelled calls to write their last records.
 const CLOSING_TIME: Duration = Duration::from_secs(5);

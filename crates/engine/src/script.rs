@@ -1,15 +1,14 @@
 //! Runs a shell script for an agent.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
 
-use pinfold_gate::{Command, Descriptors, Halt, Scratch, Stream, Tier};
-use pinfold_policy::{Policy, Tool, printable};
+use pinfold_gate::{Command, Descriptors, Halt, Stream, Tier};
+use pinfold_policy::printable;
 
-use crate::call::{OpenCall, RunningCall};
-use crate::engine::lock;
-use crate::{Control, Denial, Engine, native, tools};
+use crate::call::ToolCall;
+use crate::result::Denial;
+use crate::sync::lock;
 
 /// A script to run with the caller's own streams, as `bash -c` would.
 #[derive(Debug)]
@@ -59,32 +58,9 @@ pub struct Finished {
     pub denials: Vec<Denial>,
 }
 
-impl Engine {
-    /// Runs a script with its output uncut, on this thread, which needs a stack of 8 MiB, as a main thread has.
-    ///
-    /// Refusals go to [`Builder::on_notice`](crate::Builder::on_notice), never into the script's streams.
-    pub fn run_blocking(&self, script: Script, control: &Control) -> Finished {
-        let call = OpenCall::new(self, control, None).begin("Bash", None);
-        let outcome = match tools::require_offered(&call, Tool::Bash) {
-            Ok(()) => run(&call, script),
-            Err(_) => Err(Halt::Refused),
-        };
-        let status = outcome.unwrap_or_else(Halt::status);
-        let said = call.observer.end(status);
-        Finished {
-            status: if said.is_unlogged {
-                Halt::Refused.status()
-            } else {
-                status
-            },
-            denials: said.denials,
-        }
-    }
-}
-
 /// Runs the script, reports what halted it, and keeps its last directory for the agent's next call.
-pub(crate) fn run(call: &RunningCall, script: Script) -> Result<u8, Halt> {
-    let (agent, cx) = (&call.engine.0, &call.cx);
+pub(crate) fn run(call: &ToolCall, script: Script) -> Result<u8, Halt> {
+    let (agent, cx) = (&call.agent, &call.cx);
     let mut cwd = call.cwd.clone();
     if cwd != cx.policy().workspace() && cx.access(&cwd.join("."), 0).is_err() {
         let gone = printable(cwd.as_os_str().as_bytes());
@@ -98,7 +74,7 @@ pub(crate) fn run(call: &RunningCall, script: Script) -> Result<u8, Halt> {
         format!("what it will hold is not known before this script has run:\n{text}")
     });
     let mut env = agent.environment.clone();
-    env.push((b"PWD".to_vec(), bytes(&cwd)));
+    env.push((b"PWD".to_vec(), cwd.as_os_str().as_bytes().to_vec()));
     let command = Command {
         argv: if script.argv.is_empty() {
             vec![b"bash".to_vec()]
@@ -122,30 +98,4 @@ pub(crate) fn run(call: &RunningCall, script: Script) -> Result<u8, Halt> {
         (None, status) => status,
     };
     status.inspect_err(|&halt| call.report(halt))
-}
-
-/// The variables that every script starts with. Nothing else of the host's gets in.
-pub(crate) fn base_environment(policy: &Policy, scratch: &Scratch) -> Vec<(Vec<u8>, Vec<u8>)> {
-    let mut variables: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
-    let mut set = |name: &str, value: Vec<u8>| {
-        variables.retain(|(other, _)| other != name.as_bytes());
-        variables.push((name.into(), value));
-    };
-    set("LANG", b"C.UTF-8".to_vec());
-    for name in &policy.env().pass {
-        if let Some(value) = std::env::var_os(name) {
-            set(name, value.into_vec());
-        }
-    }
-    for (name, value) in &policy.env().set {
-        set(name, value.clone().into_bytes());
-    }
-    set("PATH", native::search_path(policy));
-    set("HOME", bytes(scratch.home()));
-    set("TMPDIR", bytes(scratch.tmp()));
-    variables
-}
-
-fn bytes(path: &Path) -> Vec<u8> {
-    path.as_os_str().as_bytes().to_vec()
 }

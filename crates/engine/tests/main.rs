@@ -8,8 +8,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use pinfold_engine::tool::{Failure, OpenOptions, Output, Tool, ToolCall, ToolHandler, ToolSpec};
 use pinfold_engine::{Answer, Builder, Control, Engine, Places, Policy, Question, ToolResult};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 fn builder(more: &str) -> (Builder, TempDir) {
@@ -186,4 +187,68 @@ async fn a_subagent_passes_both_gates_and_has_its_own_tmpdir() {
     assert!(!folder.path().join("m").exists());
     assert_eq!(child.glob("m*", &control).await.unwrap(), ["made"]);
     assert!(child.spawn("explore", &control).await.is_err());
+}
+
+/// Gives a file the size of another.
+struct Measure;
+
+impl ToolHandler for Measure {
+    fn name(&self) -> &str {
+        "Measure"
+    }
+
+    fn governed_by(&self) -> Tool {
+        Tool::Write
+    }
+
+    fn spec(&self, _: &Policy) -> ToolSpec {
+        ToolSpec::new(
+            self.name(),
+            "Notes a file's size.",
+            json!({"type": "object"}),
+        )
+    }
+
+    fn run(&self, call: &ToolCall, input: &Value) -> Result<Output, Failure> {
+        let (cx, file) = (call.context(), call.absolute(input.as_str().unwrap()));
+        let measure = || {
+            let size = cx
+                .open(&file, OpenOptions::READ)?
+                .metadata()?
+                .size
+                .to_string();
+            cx.open(&call.absolute("size"), OpenOptions::WRITE)?
+                .write_all(cx, size.as_bytes())?;
+            Ok(size.into())
+        };
+        measure().map_err(|error| call.file_failure("measure", &file, &error))
+    }
+}
+
+#[tokio::test]
+async fn an_embedders_tool_is_under_the_same_rules() {
+    let (builder, folder) = builder("");
+    for name in ["a", ".env"] {
+        std::fs::write(folder.path().join(name), "four").unwrap();
+    }
+    let engine = builder.tool(Measure).build().unwrap();
+    let is_offered = |engine: &Engine| engine.tools().iter().any(|it| it.name == "Measure");
+    assert!(is_offered(&engine));
+    assert_eq!(engine.call("measure", json!("a")).await.content, "4");
+    assert_eq!(
+        engine.call("Measure", json!(".env")).await.denials[0].call,
+        "Read(.env)"
+    );
+    assert!(
+        std::fs::read_to_string(engine.audit_path())
+            .unwrap()
+            .contains(r#""tool":"Measure""#)
+    );
+
+    let child = engine.as_agent("explore").unwrap();
+    assert!(!is_offered(&child));
+    assert_eq!(
+        child.call("Measure", json!("a")).await.denials[0].call,
+        "Write"
+    );
 }

@@ -9,8 +9,8 @@ use pinfold_policy::{Call, Decision, Policy, Standing, Verdict};
 use super::Step;
 use crate::Error;
 use crate::dispatch::Dispatcher;
-use crate::engine::lock;
-use crate::script::base_environment;
+use crate::native::base_environment;
+use crate::sync::lock;
 
 pub(super) struct Rehearsal {
     gate: Arc<Gate>,

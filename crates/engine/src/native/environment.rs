@@ -1,12 +1,12 @@
 //! The variables that a native program gets. Many make a program run other code, so a script may set few.
 
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
-use pinfold_gate::{Command, Context, Halt};
-use pinfold_policy::printable;
+use pinfold_gate::{Command, Context, Halt, Scratch};
+use pinfold_policy::{Policy, printable};
 
-use super::search::Search;
-use crate::script::base_environment;
+use super::search::{Search, search_path};
 
 type Variables = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -91,4 +91,30 @@ fn offer(variables: &mut Variables, name: &[u8], value: Vec<u8>) {
     if variables.iter().all(|(other, _)| other != name) {
         variables.push((name.to_vec(), value));
     }
+}
+
+/// The variables that every script starts with. Nothing else of the host's gets in.
+pub(crate) fn base_environment(policy: &Policy, scratch: &Scratch) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut variables: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
+    let mut set = |name: &str, value: Vec<u8>| {
+        variables.retain(|(other, _)| other != name.as_bytes());
+        variables.push((name.into(), value));
+    };
+    set("LANG", b"C.UTF-8".to_vec());
+    for name in &policy.env().pass {
+        if let Some(value) = std::env::var_os(name) {
+            set(name, value.into_vec());
+        }
+    }
+    for (name, value) in &policy.env().set {
+        set(name, value.clone().into_bytes());
+    }
+    set("PATH", search_path(policy));
+    set("HOME", bytes(scratch.home()));
+    set("TMPDIR", bytes(scratch.tmp()));
+    variables
+}
+
+fn bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().to_vec()
 }

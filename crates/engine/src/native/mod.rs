@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub use anticipate::anticipate;
+pub(crate) use environment::base_environment;
 use pinfold_gate::{Command, Context, Halt, OpenOptions, Tier};
 use pinfold_jail::Program;
 use pinfold_policy::{Policy, Standing, Verdict, printable};

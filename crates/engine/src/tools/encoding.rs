@@ -14,3 +14,8 @@ pub(super) fn utf16(start: &[u8]) -> Option<&'static Encoding> {
 pub(super) fn is_binary(start: &[u8]) -> bool {
     start.get(..SNIFFED_BYTES).unwrap_or(start).contains(&0) && utf16(start).is_none()
 }
+
+pub(super) fn without_end(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\n")
+        .map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line))
+}

@@ -7,15 +7,25 @@ use std::sync::Mutex;
 use globset::GlobBuilder;
 use pinfold_policy::{Access, printable};
 
+use super::built_in::BuiltIn;
 use super::input::{Field, Input, Kind};
-use crate::call::{Failure, RunningCall};
-use crate::engine::lock;
-use crate::search::{Finding, Findings, Skipped, Walk};
+use crate::call::{Failure, ToolCall};
+use crate::sync::lock;
+use crate::tool::Tool;
+use crate::tools::search::{Finding, Findings, Skipped, Walk};
 
-pub(super) const ABOUT: &str = "Lists the files whose paths match a glob, sorted by path. \
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    tool: Tool::Glob,
+    about: ABOUT,
+    fields: FIELDS,
+    describe: |_, _| {},
+    run: |call, input| run(call, input).map(Into::into),
+};
+
+const ABOUT: &str = "Lists the files whose paths match a glob, sorted by path. \
     It honours .gitignore, and says how many files the policy kept from it.";
 
-pub(super) const FIELDS: &[Field] = &[
+const FIELDS: &[Field] = &[
     Field::required(
         "pattern",
         "A glob such as `src/**/*.{ts,tsx}`. `*` stays in one folder; `**/` crosses any.",
@@ -27,7 +37,7 @@ pub(super) const FIELDS: &[Field] = &[
     ),
 ];
 
-pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+fn run(call: &ToolCall, input: &Input<'_>) -> Result<String, Failure> {
     let (pattern, room) = (input.filled("pattern")?, call.output_limit());
     let base = call.absolute(input.text("path"));
     if !input.text("path").is_empty() {
@@ -48,7 +58,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
 }
 
 /// Every match from the folder that work starts in, sorted and uncut.
-pub(crate) fn all_matches(call: &RunningCall, pattern: &str) -> Result<Vec<String>, Failure> {
+pub(crate) fn all_matches(call: &ToolCall, pattern: &str) -> Result<Vec<String>, Failure> {
     let start = call.cx.policy().places().directory();
     let found = Mutex::new(Vec::new());
     let skipped = search(call, &start, pattern, &|path| {
@@ -68,7 +78,7 @@ pub(crate) fn all_matches(call: &RunningCall, pattern: &str) -> Result<Vec<Strin
 }
 
 fn search(
-    call: &RunningCall,
+    call: &ToolCall,
     base: &Path,
     pattern: &str,
     found: &(dyn Fn(&Path) + Sync),
@@ -129,7 +139,7 @@ fn search(
 }
 
 /// The path of a folder that may be listed, with no link in it.
-pub(super) fn searchable_folder(call: &RunningCall, path: &Path) -> io::Result<PathBuf> {
+pub(super) fn searchable_folder(call: &ToolCall, path: &Path) -> io::Result<PathBuf> {
     let folder = call.cx.safe_path(&path.join("."), true, Access::List)?;
     folder.metadata()?;
     Ok(folder.resolved().to_owned())

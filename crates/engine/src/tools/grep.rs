@@ -9,17 +9,27 @@ use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 use pinfold_gate::{OpenOptions, Stream};
 
+use super::built_in::BuiltIn;
+use super::encoding::without_end;
 use super::glob::searchable_folder;
 use super::input::{Field, Input, Kind};
-use super::read::without_end;
-use crate::call::{Failure, RunningCall};
-use crate::search::{Finding, Findings, Skipped, Walk};
+use crate::call::{Failure, ToolCall};
+use crate::tool::Tool;
+use crate::tools::search::{Finding, Findings, Skipped, Walk};
 use crate::truncate;
 
-pub(super) const ABOUT: &str = "Searches file contents with a regular expression, in ripgrep's syntax. \
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    tool: Tool::Grep,
+    about: ABOUT,
+    fields: FIELDS,
+    describe: |_, _| {},
+    run: |call, input| run(call, input).map(Into::into),
+};
+
+const ABOUT: &str = "Searches file contents with a regular expression, in ripgrep's syntax. \
     It honours .gitignore, skips binary files, and says how many files the policy kept from it.";
 
-pub(super) const FIELDS: &[Field] = &[
+const FIELDS: &[Field] = &[
     Field::required("pattern", "The regular expression."),
     Field::optional(
         "path",
@@ -88,14 +98,14 @@ enum Mode {
 }
 
 struct Search<'a> {
-    call: &'a RunningCall,
+    call: &'a ToolCall,
     mode: Mode,
     matcher: RegexMatcher,
     searchers: SearcherBuilder,
     findings: Findings,
 }
 
-pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+fn run(call: &ToolCall, input: &Input<'_>) -> Result<String, Failure> {
     let search = Search::new(call, input)?;
     let path = call.absolute(input.text("path"));
     let failed = |error: io::Error| call.file_failure("search", &path, &error);
@@ -123,7 +133,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
 }
 
 impl<'a> Search<'a> {
-    fn new(call: &'a RunningCall, input: &Input<'_>) -> Result<Search<'a>, Failure> {
+    fn new(call: &'a ToolCall, input: &Input<'_>) -> Result<Search<'a>, Failure> {
         let mode = match input.text("output_mode") {
             "content" => Mode::Content,
             "count" => Mode::Count,

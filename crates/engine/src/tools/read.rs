@@ -5,15 +5,27 @@ use std::io::{self, BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use pinfold_gate::OpenOptions;
 
+use super::built_in::{BuiltIn, rules};
+use super::encoding;
+use super::encoding::without_end;
 use super::input::{Field, Input, Kind};
-use super::{counted, encoding};
-use crate::call::{Failure, RunningCall};
+use crate::call::{Failure, ToolCall};
+use crate::tool::Tool;
+use crate::truncate::counted;
 use crate::truncate::{Decoder, Page};
 
-pub(super) const ABOUT: &str = "Reads a text file, and gives its lines with their numbers, as `cat -n` does. \
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    tool: Tool::Read,
+    about: ABOUT,
+    fields: FIELDS,
+    describe: |policy, spec| spec.description += &rules(policy, "Files", Tool::Read),
+    run: |call, input| run(call, input).map(Into::into),
+};
+
+const ABOUT: &str = "Reads a text file, and gives its lines with their numbers, as `cat -n` does. \
     If it stops early, it says how many lines remain and how to go on.";
 
-pub(super) const FIELDS: &[Field] = &[
+const FIELDS: &[Field] = &[
     Field::required(
         "file_path",
         "The file's path, absolute or from the current directory.",
@@ -33,7 +45,7 @@ pub(super) const FIELDS: &[Field] = &[
 const DEFAULT_LINES: u64 = 2000;
 const BUFFER: usize = 64 << 10;
 
-pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+fn run(call: &ToolCall, input: &Input<'_>) -> Result<String, Failure> {
     let path = call.absolute(input.filled("file_path")?);
     let failed = |error: io::Error| call.file_failure("read", &path, &error);
     let file = call.cx.open(&path, OpenOptions::READ).map_err(failed)?;
@@ -134,18 +146,13 @@ fn next_line(text: &mut impl BufRead, room: usize) -> io::Result<Option<(String,
         )));
     }
     let (mut decoder, mut line, mut overflow) = (Decoder::default(), String::new(), 0);
-    decoder.push(&bytes, &mut |piece| line += piece);
+    decoder.push(&bytes, false, &mut |piece| line += piece);
     let mut count = |piece: &str| overflow += piece.chars().count() as u64;
     while !bytes.is_empty() && !bytes.ends_with(b"\n") {
         bytes.clear();
         text.take(BUFFER as u64).read_until(b'\n', &mut bytes)?;
-        decoder.push(without_end(&bytes), &mut count);
+        decoder.push(without_end(&bytes), false, &mut count);
     }
-    decoder.finish(&mut count);
+    decoder.push(&[], true, &mut count);
     Ok(Some((line, overflow)))
-}
-
-pub(super) fn without_end(line: &[u8]) -> &[u8] {
-    line.strip_suffix(b"\n")
-        .map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line))
 }

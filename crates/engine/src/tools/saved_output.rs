@@ -2,13 +2,14 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytesize::ByteSize;
 use pinfold_gate::{Budget, Context, OpenOptions, Pause, Stream};
 
-use crate::Engine;
-use crate::call::RunningCall;
+use crate::agent::Agent;
+use crate::call::ToolCall;
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -19,7 +20,7 @@ const MAX_FILES: u64 = 16;
 const BUFFER: usize = 256 << 10;
 
 pub(super) struct SavedOutput {
-    engine: Engine,
+    agent: Arc<Agent>,
     cx: Context,
     _no_deadline: Pause,
     waiting: Vec<u8>,
@@ -30,15 +31,15 @@ pub(super) struct SavedOutput {
 }
 
 impl SavedOutput {
-    pub(super) fn new(call: &RunningCall) -> Option<SavedOutput> {
-        let agent = &call.engine.0;
+    pub(super) fn new(call: &ToolCall) -> Option<SavedOutput> {
+        let agent = &call.agent;
         agent.run.saves_long_output.then(|| {
             // A budget of its own: the script is not charged, and what it printed before a halt is kept.
             let limits = call.cx.policy().limits();
             let (observer, launcher) = (call.observer.clone(), agent.run.dispatcher.clone());
             let cx = Context::new(agent.gate.clone(), Budget::new(limits), observer, launcher);
             SavedOutput {
-                engine: call.engine.clone(),
+                agent: agent.clone(),
                 _no_deadline: cx.pause_clock(),
                 cx,
                 waiting: Vec::new(),
@@ -83,7 +84,7 @@ impl SavedOutput {
 
     fn write(&mut self) -> io::Result<()> {
         if self.file.is_none() {
-            let number = self.engine.0.saved_outputs.fetch_add(1, Relaxed) + 1;
+            let number = self.agent.saved_outputs.fetch_add(1, Relaxed) + 1;
             if number > MAX_FILES {
                 let _ = self.cx.remove_file(&self.path(number - MAX_FILES));
             }

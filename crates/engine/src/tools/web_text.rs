@@ -6,7 +6,8 @@ use encoding_rs::{Encoding, UTF_8};
 use html5gum::{StartTag, State, Token, Tokenizer};
 use pinfold_gate::Context;
 
-use super::{counted, encoding};
+use super::encoding;
+use crate::truncate::counted;
 
 /// How far into a page its `<meta charset>` may be, by the HTML standard.
 const META_BYTES: usize = 1024;

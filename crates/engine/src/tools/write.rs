@@ -6,15 +6,25 @@ use std::path::Path;
 use pinfold_gate::{Context, OpenOptions};
 use pinfold_policy::Access;
 
-use super::counted;
+use super::built_in::{BuiltIn, describe_editing};
 use super::input::{Field, Input};
-use crate::call::{Failure, RunningCall};
-use crate::engine::lock;
+use crate::call::{Failure, ToolCall};
+use crate::sync::lock;
+use crate::tool::Tool;
+use crate::truncate::counted;
 
-pub(super) const ABOUT: &str = "Writes a whole file in one step, making its folders if need be. \
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    tool: Tool::Write,
+    about: ABOUT,
+    fields: FIELDS,
+    describe: describe_editing,
+    run: |call, input| run(call, input).map(Into::into),
+};
+
+const ABOUT: &str = "Writes a whole file in one step, making its folders if need be. \
     An existing file keeps its mode. To change part of a file, use Edit.";
 
-pub(super) const FIELDS: &[Field] = &[
+const FIELDS: &[Field] = &[
     Field::required(
         "file_path",
         "The file's path, absolute or from the current directory.",
@@ -25,7 +35,7 @@ pub(super) const FIELDS: &[Field] = &[
 /// How much of the old file a person is shown the change against.
 const MAX_COMPARED_BYTES: u64 = 1 << 20;
 
-pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+fn run(call: &ToolCall, input: &Input<'_>) -> Result<String, Failure> {
     let path = call.absolute(input.filled("file_path")?);
     let (cx, content) = (&call.cx, input.text("content").as_bytes());
     let failed = |error: io::Error| call.file_failure("write", &path, &error);
@@ -48,7 +58,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
         .map_err(failed)?
         .metadata()
         .is_ok();
-    let _editing = lock(&call.engine.0.run.editing);
+    let _editing = lock(&call.agent.run.editing);
     let _locked = cx.lock_for_editing(&path).map_err(failed)?;
     cx.create_parents(&path)
         .and_then(|()| replace(cx, &path, content))

@@ -4,7 +4,8 @@ use super::{
     Decoder, count_newlines, first_characters, last_characters, more_characters, more_lines,
 };
 
-pub(crate) struct Excerpt {
+/// Keeps the head and the tail of output that comes in pieces, in constant memory.
+pub struct Excerpt {
     decoder: Decoder,
     kept: Kept,
 }
@@ -21,7 +22,7 @@ struct Kept {
 
 impl Excerpt {
     /// An excerpt that can be finished with up to `limit` characters.
-    pub(crate) fn new(limit: usize) -> Excerpt {
+    pub fn new(limit: usize) -> Excerpt {
         Excerpt {
             decoder: Decoder::default(),
             kept: Kept {
@@ -34,8 +35,10 @@ impl Excerpt {
         }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.decoder.push(bytes, &mut |text| self.kept.push(text));
+    /// Adds a piece, which may end inside a character.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.decoder
+            .push(bytes, false, &mut |text| self.kept.push(text));
     }
 
     /// How many characters have come.
@@ -44,8 +47,9 @@ impl Excerpt {
     }
 
     /// Everything if it fits in `room`; else whole lines around a notice; else, where lines are too long, characters.
-    pub(crate) fn finish(mut self, room: usize) -> String {
-        self.decoder.finish(&mut |text| self.kept.push(text));
+    pub fn finish(mut self, room: usize) -> String {
+        self.decoder
+            .push(&[], true, &mut |text| self.kept.push(text));
         let kept = self.kept;
         let room = room.min(kept.limit);
         if kept.characters <= room as u64 {

@@ -1,12 +1,42 @@
 //! Cuts long text, for every tool. Each cut leaves a notice with an exact count, and takes constant memory.
 
-mod decoder;
 mod excerpt;
 mod page;
 
-pub(crate) use decoder::Decoder;
-pub(crate) use excerpt::Excerpt;
+use encoding_rs::{CoderResult, UTF_8};
+pub use excerpt::Excerpt;
 pub(crate) use page::Page;
+
+/// UTF-8 that comes in pieces, with U+FFFD for what is not valid.
+pub(crate) struct Decoder(encoding_rs::Decoder, String);
+
+impl Default for Decoder {
+    fn default() -> Decoder {
+        Decoder(
+            UTF_8.new_decoder_without_bom_handling(),
+            String::with_capacity(16 << 10),
+        )
+    }
+}
+
+impl Decoder {
+    pub(crate) fn push(&mut self, mut bytes: &[u8], is_last: bool, take: &mut impl FnMut(&str)) {
+        loop {
+            self.1.clear();
+            let (result, read, _) = self.0.decode_to_string(bytes, &mut self.1, is_last);
+            take(&self.1);
+            bytes = bytes.get(read..).unwrap_or_default();
+            if result == CoderResult::InputEmpty {
+                return;
+            }
+        }
+    }
+}
+
+/// "1 file", "2 files".
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 /// Keeps a text's head and tail, in at most `limit` characters.
 pub(crate) fn middle(text: &str, limit: usize) -> String {
@@ -53,22 +83,20 @@ fn count_newlines(text: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', text).count() as u64
 }
 
-/// Cuts `bytes`, fed in pieces of `piece` bytes, as Bash output is cut. For fuzzing.
-#[doc(hidden)]
-pub fn cut_output(bytes: &[u8], piece: usize, limit: usize) -> String {
-    let mut excerpt = Excerpt::new(limit);
-    bytes
-        .chunks(piece.max(1))
-        .for_each(|piece| excerpt.push(piece));
-    excerpt.finish(limit)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    fn cut_output(bytes: &[u8], piece: usize, limit: usize) -> String {
+        let mut excerpt = Excerpt::new(limit);
+        bytes
+            .chunks(piece.max(1))
+            .for_each(|piece| excerpt.push(piece));
+        excerpt.finish(limit)
+    }
 
     fn output() -> impl Strategy<Value = Vec<u8>> {
         let pieces: Vec<&[u8]> = vec![

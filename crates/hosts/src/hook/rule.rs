@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use pinfold_engine::custom::{Failure, RunningCall};
+use pinfold_engine::tool::{Failure, ToolCall};
 use pinfold_engine::{Answer, Control, Engine, Question};
 use pinfold_policy::{Access, Call, Tool, Verdict};
 use url::Url;
@@ -57,7 +57,7 @@ pub fn rule(engine: &Engine, intent: &Intent) -> Ruling {
         first.get_or_init(|| question.clone());
         Answer::Once
     });
-    let work = |call: &RunningCall| check(call, intent).map(|()| String::new());
+    let work = |call: &ToolCall| check(call, intent).map(|()| String::new());
     let result = engine.call_custom(intent.tool(), TIMEOUT, &control, work);
     match (result, asked.get()) {
         (result, _) if result.is_error => Ruling::Deny(result.content),
@@ -82,7 +82,7 @@ impl Intent {
     }
 }
 
-fn check(call: &RunningCall, intent: &Intent) -> Result<(), Failure> {
+fn check(call: &ToolCall, intent: &Intent) -> Result<(), Failure> {
     let file = |path: &Path, access| {
         each_reading(path, |path| {
             let found = call.context().safe_path(path, true, access);
@@ -123,7 +123,7 @@ fn each_reading(path: &Path, check: impl Fn(&Path) -> Result<(), Failure>) -> Re
     if spelled == path { Ok(()) } else { check(path) }
 }
 
-fn fetch(call: &RunningCall, given: &str) -> Result<(), Failure> {
+fn fetch(call: &ToolCall, given: &str) -> Result<(), Failure> {
     let url = Url::parse(given).ok();
     let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
     let place = (url.as_ref()).and_then(|url| url.host_str().zip(url.port_or_known_default()));

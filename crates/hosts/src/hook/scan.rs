@@ -5,12 +5,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use pinfold_engine::custom::{Failure, RunningCall};
+use pinfold_engine::tool::{Failure, ToolCall};
 use pinfold_gate::{Context, Kind};
 use pinfold_policy::{Access, Decision, Reason, Verdict};
 
 /// Fails unless all at and below the path may be read (`Access::Read`), or every folder listed (`Access::List`).
-pub(super) fn require(call: &RunningCall, root: &Path, need: Access) -> Result<(), Failure> {
+pub(super) fn require(call: &ToolCall, root: &Path, need: Access) -> Result<(), Failure> {
     let cx = call.context();
     let failed = |path: &Path, error| call.file_failure("check", path, &error);
     if !is_folder(cx, root) {
@@ -60,7 +60,7 @@ fn is_folder(cx: &Context, path: &Path) -> bool {
     cx.access(path, 0).is_ok() && cx.metadata(path, true).is_ok_and(|it| it.is_dir())
 }
 
-fn point_to_bash(call: &RunningCall, root: &Path, need: Access) -> Failure {
+fn point_to_bash(call: &ToolCall, root: &Path, need: Access) -> Failure {
     let (tool, instead) = match need {
         Access::List => ("Glob", "`find` or `rg --files`"),
         _ => ("Grep", "`rg` or `grep -r`"),

@@ -9,16 +9,27 @@ use encoding_rs::{Encoding, UTF_16LE};
 use pinfold_gate::OpenOptions;
 use pinfold_policy::Access;
 
+use super::built_in::{BuiltIn, describe_editing};
 use super::input::{Field, Input, Kind};
-use super::{counted, encoding, write};
-use crate::call::{Failure, RunningCall};
-use crate::engine::lock;
+use super::{encoding, write};
+use crate::call::{Failure, ToolCall};
+use crate::sync::lock;
+use crate::tool::Tool;
+use crate::truncate::counted;
 use splice::Matches;
 
-pub(super) const ABOUT: &str = "Replaces a text in a file. `old_string` must occur exactly once, unless `replace_all`; \
+pub(super) const TOOL: BuiltIn = BuiltIn {
+    tool: Tool::Edit,
+    about: ABOUT,
+    fields: FIELDS,
+    describe: describe_editing,
+    run: |call, input| run(call, input).map(Into::into),
+};
+
+const ABOUT: &str = "Replaces a text in a file. `old_string` must occur exactly once, unless `replace_all`; \
     give it as the file has it, without Read's line numbers. Line endings and the file's encoding are kept.";
 
-pub(super) const FIELDS: &[Field] = &[
+const FIELDS: &[Field] = &[
     Field::required(
         "file_path",
         "The file's path, absolute or from the current directory.",
@@ -31,7 +42,7 @@ pub(super) const FIELDS: &[Field] = &[
 /// The file, a copy without carriage returns, their places, and the result.
 const COPIES_HELD: u64 = 4;
 
-pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failure> {
+fn run(call: &ToolCall, input: &Input<'_>) -> Result<String, Failure> {
     let (cx, path) = (&call.cx, call.absolute(input.filled("file_path")?));
     let failed = |error: io::Error| call.file_failure("edit", &path, &error);
     let name = call.display(&path);
@@ -62,7 +73,7 @@ pub(super) fn run(call: &RunningCall, input: &Input<'_>) -> Result<String, Failu
         ));
     }
 
-    let _editing = lock(&call.engine.0.run.editing);
+    let _editing = lock(&call.agent.run.editing);
     let _locked = cx.lock_for_editing(&path).map_err(failed)?;
     let file = cx.open(&path, OpenOptions::READ).map_err(failed)?;
     let size = file.metadata().map_err(failed)?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::tools::read::without_end;
+use crate::tools::encoding::without_end;
 use crate::truncate;
 
 const MAX_SHOWN_LINES: usize = 30;

@@ -9,7 +9,7 @@ use pinfold_gate::{Context, Entry, Halt, Kind};
 use pinfold_policy::{Access, Verdict};
 
 use super::ignores::Ignores;
-use crate::engine::lock;
+use crate::sync::lock;
 
 /// Version control's own folders, which no search enters unless it starts there.
 const UNSEARCHED: [&str; 4] = [".git", ".hg", ".svn", ".jj"];

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::Skipped;
-use crate::call::RunningCall;
-use crate::engine::lock;
+use crate::call::ToolCall;
 use crate::error::plainly;
-use crate::tools::counted;
+use crate::sync::lock;
 use crate::truncate::Page;
+use crate::truncate::counted;
 
 /// The lines for one file.
 #[derive(Default)]
@@ -88,7 +88,7 @@ impl Findings {
     /// The first `most` lines that fit, and then what was left out. `nothing` stands for no lines at all.
     pub(crate) fn render(
         self,
-        call: &RunningCall,
+        call: &ToolCall,
         skipped: &Skipped,
         most: u64,
         nothing: &str,
@@ -118,7 +118,7 @@ impl Findings {
     }
 }
 
-fn notes(call: &RunningCall, skipped: &Skipped) -> String {
+fn notes(call: &ToolCall, skipped: &Skipped) -> String {
     let kinds = [
         (skipped.denied_files, "file"),
         (skipped.denied_folders, "folder"),

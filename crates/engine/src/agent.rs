@@ -1,0 +1,71 @@
+//! One agent of one run: its rights, its `$TMPDIR` and its current directory.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use pinfold_gate::{Gate, Scratch};
+use pinfold_policy::Policy;
+use pinfold_records::audit::Event;
+
+use crate::error::Error;
+use crate::native::base_environment;
+use crate::run::{Run, new_scratch};
+
+pub(crate) struct Agent {
+    pub(crate) run: Arc<Run>,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) name: String,
+    /// Counted from 0 within the run.
+    pub(crate) number: u64,
+    pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
+    pub(crate) cwd: Mutex<PathBuf>,
+    pub(crate) saved_outputs: AtomicU64,
+}
+
+impl Agent {
+    pub(crate) fn start(
+        run: Arc<Run>,
+        policy: Policy,
+        scratch: Scratch,
+        name: &str,
+        parent: Option<u64>,
+    ) -> Result<Arc<Agent>, Error> {
+        let (workspace, directory) = (policy.workspace().to_owned(), policy.places().directory());
+        let environment = base_environment(&policy, &scratch);
+        let gate = Gate::new(policy, Arc::new(scratch)).map_err(|source| Error::Workspace {
+            path: workspace,
+            source,
+        })?;
+        let number = run.agents.fetch_add(1, Relaxed);
+        if let Some(parent_id) = parent {
+            let agent = name.to_owned();
+            (run.log.queue(Event::Agent {
+                agent,
+                agent_id: number,
+                parent_id,
+            }))
+            .map_err(Error::Audit)?;
+        }
+        Ok(Arc::new(Agent {
+            number,
+            run,
+            gate,
+            name: name.to_owned(),
+            environment,
+            cwd: Mutex::new(directory),
+            saved_outputs: AtomicU64::new(0),
+        }))
+    }
+
+    /// A child with the rights that the policy defines under this name. It decides nothing.
+    pub(crate) fn child(&self, name: &str) -> Result<Arc<Agent>, Error> {
+        let (run, policy) = (self.run.clone(), self.policy().for_agent(name)?);
+        let scratch = new_scratch(run.session.as_deref());
+        Agent::start(run, policy, scratch, name, Some(self.number))
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        self.gate.policy()
+    }
+}

@@ -1,0 +1,71 @@
+//! The tools of a run, by name.
+
+use std::sync::Arc;
+
+use pinfold_policy::{Policy, Tool, printable};
+use serde_json::Value;
+
+use crate::call::{Failure, OpenCall};
+use crate::result::ToolResult;
+use crate::tool::{ToolHandler, ToolSpec};
+use crate::tools;
+
+pub(crate) struct Registry(Vec<Arc<dyn ToolHandler>>);
+
+impl Registry {
+    pub(crate) fn built_in() -> Registry {
+        Registry(
+            tools::BUILT_IN
+                .into_iter()
+                .map(|tool| Arc::new(tool) as _)
+                .collect(),
+        )
+    }
+
+    pub(crate) fn add(&mut self, tool: Arc<dyn ToolHandler>) {
+        self.0
+            .retain(|other| !other.name().eq_ignore_ascii_case(tool.name()));
+        self.0.push(tool);
+    }
+
+    /// Those that the policy could allow.
+    pub(crate) fn offered(&self, policy: &Policy) -> Vec<ToolSpec> {
+        let offered = self
+            .0
+            .iter()
+            .filter(|tool| policy.offers(tool.governed_by()));
+        offered.map(|tool| tool.spec(policy)).collect()
+    }
+
+    pub(crate) fn call(&self, open: OpenCall, name: &str, input: &Value) -> ToolResult {
+        let known = Tool::from_name(name);
+        let wanted = known.map_or(name, |tool| tool.name());
+        if let Some(tool) = self
+            .0
+            .iter()
+            .find(|tool| tool.name().eq_ignore_ascii_case(wanted))
+        {
+            let call = open.begin(tool.name(), tool.timeout(input));
+            let outcome = call
+                .require(tool.governed_by())
+                .and_then(|()| tool.run(&call, input));
+            return call.end(outcome);
+        }
+        let policy = open.agent.policy().clone();
+        // The agent's loop serves some tools itself, and the policy's refusal says more than that they are not here.
+        if let Some(tool) = known.filter(|&tool| !policy.offers(tool)) {
+            let call = open.begin(tool.name(), None);
+            let refusal = call.require(tool).map(|()| String::new().into());
+            return call.end(refusal);
+        }
+        let names: Vec<_> = self
+            .offered(&policy)
+            .into_iter()
+            .map(|spec| spec.name)
+            .collect();
+        let (name, names) = (printable(name.as_bytes()), names.join(", "));
+        let message = format!("there is no tool `{name}` here; the tools are: {names}");
+        open.begin("unknown", None)
+            .end(Err(Failure::Message(message)))
+    }
+}
