@@ -169,7 +169,7 @@ fn refusals_are_only_suggested_and_secrets_are_not_learned() {
         "grep ghp_0123456789abcdefghijklmn a.txt; cat .env; rm a.txt",
     );
     assert!(
-        policy.contains("# \"Bash(rm:*)\",") && policy.contains("# \"Read(./.env)\","),
+        policy.contains("# \"Bash(rm:*)\",") && !policy.contains("Read(./.env)"),
         "{policy}"
     );
     assert!(
@@ -212,12 +212,18 @@ fn trust_shows_the_grants_and_pins_every_file() {
         "pinfold.toml",
         "extends = ['base.toml']\n[env]\npass = ['AWS_PROFILE']\n",
     );
-    let base = "[permissions]\nallow = ['Edit', 'Bash(touch:*)', \"Bash(x '\\u001b[2J')\"]\nunprotect = ['.envrc']\n";
+    let base = "[permissions]\nallow = ['Edit', 'Bash(touch:*)', \"Bash(x '\\u001b[2J')\"]\nunprotect = ['.envrc']\n[secrets]\nshow = ['fixtures']\n";
     world.write("base.toml", base);
     let touch = || world.pinfold(&["run", "touch x"]).status;
     assert_eq!(touch(), REFUSED);
     let shown = world.pinfold(&["trust"]).ok();
-    for part in ["allow Bash(touch:*)", "AWS_PROFILE", ".envrc", r"\x1b[2J"] {
+    for part in [
+        "allow Bash(touch:*)",
+        "AWS_PROFILE",
+        ".envrc",
+        "fixtures",
+        r"\x1b[2J",
+    ] {
         assert!(shown.contains(part), "{part} in {shown}");
     }
     assert_eq!(touch(), 0);
@@ -271,4 +277,30 @@ fn tests_run_under_a_ceiling() {
         assert_eq!(tested(&world, &[]).status, 1);
         tested(&world, &["--ceiling", "../ceiling.toml"]).ok();
     }
+}
+
+#[test]
+fn a_rule_for_a_folder_that_is_learned_opens_no_secret_in_it() {
+    let world = World::new();
+    (0..12).for_each(|number| world.write(format!("src/{number}.rs"), "x"));
+    for name in ["src/rows.db", "src/.env", "src/server.key"] {
+        world.write(name, "MARK_SECRET");
+    }
+    world.write(&world.policy_file, "[permissions]\nallow = ['Bash', 'Edit']\nunprotect = ['CLAUDE.md']\n[secrets]\nhide = ['*.db']");
+    let script = "grep -rc . src; echo > CLAUDE.md";
+    let policy = learn(&world, script);
+    assert!(
+        policy.contains("Read(./src)") && !policy.contains("unprotect"),
+        "{policy}"
+    );
+    assert!(world.run(script).out.contains("src/1.rs:1"));
+    assert_decisions(
+        &world,
+        &[
+            "Read(src/rows.db)",
+            "Read(src/.env)",
+            "Read(src/server.key)",
+        ]
+        .map(|it| (it, "deny")),
+    );
 }

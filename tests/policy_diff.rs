@@ -145,3 +145,47 @@ fn a_base_has_the_old_version_of_every_file() {
     let ran = world.pinfold(&["policy", "diff", "../old.toml", "../pinfold.toml"]);
     assert!(ran.err.contains("--base"), "{ran:?}");
 }
+
+#[test]
+fn a_file_that_only_denies_is_compared_as_a_ceiling_too() {
+    let world = World::new();
+    let (two, one) = (
+        "deny = ['Bash(rm:*)', 'Read(*.db)']",
+        "deny = ['Bash(rm:*)']",
+    );
+    assert_eq!(diff(&world, one, two, &[]).status, 0);
+    let ran = diff(&world, two, one, &[]);
+    assert!(
+        ran.status == 1 && ran.out.contains("Read(.db), as a ceiling"),
+        "{ran:?}"
+    );
+    for lifted in [
+        "[secrets]\nshow = []",
+        "[secrets]\nhide = ['a']",
+        "protect = ['a']",
+        "[env]\npass = []",
+        "[limits]\ntimeout = '1h'",
+    ] {
+        assert_eq!(
+            diff(&world, &format!("{one}\n{lifted}"), one, &[]).status,
+            1,
+            "{lifted}"
+        );
+    }
+    world.write("c.toml", format!("[permissions]\n{two}"));
+    for (new, status) in [
+        ("allow = ['Bash(rm a)', 'Bash(ls)']", 0),
+        ("allow = ['Bash(ls:*)']", 1),
+    ] {
+        assert_eq!(
+            diff(
+                &world,
+                "allow = ['Bash(ls)']",
+                new,
+                &["--ceiling", "c.toml"]
+            )
+            .status,
+            status
+        );
+    }
+}

@@ -15,7 +15,7 @@ fn codes(world: &World) -> Vec<String> {
 }
 
 #[test]
-fn each_warning_comes_with_its_fault_and_goes_with_its_mend() {
+fn each_warning_comes_with_its_fault_and_goes_with_its_correction() {
     let world = World::new();
     let agent = "\n[agents.a]\ntools = ";
     for (code, faulty, mended) in [
@@ -99,6 +99,77 @@ fn each_warning_comes_with_its_fault_and_goes_with_its_mend() {
             "allow = ['Read', 'Bash(make:*)']",
             "allow = ['Read', 'Bash(make:*)'] # check: ignore unenforceable Bash(make:*)",
         ),
+        (
+            "secret",
+            "allow = ['Read(./.env)']",
+            "allow = ['Read(./.env.example)']",
+        ),
+        (
+            "wide-path",
+            "allow = ['Read(~/**)']",
+            "allow = ['Read(~/notes)', 'Read(~/.config/tool)']\ndeny = ['Edit(~/**)']",
+        ),
+        (
+            "wide-path",
+            "allow = ['Read(//**)']",
+            "allow = ['Read(//etc)']",
+        ),
+        (
+            "wide-path",
+            "allow = ['Read(~/.*)']",
+            "allow = ['Read(~/*.md)']",
+        ),
+        (
+            "wide-path",
+            "allow = ['Edit(~/.local/bin)']",
+            "allow = ['Read(~/.local/bin)']",
+        ),
+        ("any-host", "allow = ['WebFetch']", "ask = ['WebFetch']"),
+        (
+            "any-host",
+            "allow = ['WebFetch(domain:*)']",
+            "allow = ['WebFetch(domain:*.a.test)']",
+        ),
+        (
+            "wide-unprotect",
+            "unprotect = ['**']",
+            "unprotect = ['docs/**']",
+        ),
+        (
+            "wide-unprotect",
+            "unprotect = ['.git']",
+            "unprotect = ['CLAUDE.md']",
+        ),
+        (
+            "wide-show",
+            "[secrets]\nshow = ['**']",
+            "[secrets]\nshow = ['tests/**', 'tests/*.pem']",
+        ),
+        (
+            "wide-show",
+            "[secrets]\nshow = ['*.pem']",
+            "[secrets]\nshow = ['./sample.pem']",
+        ),
+        (
+            "wide-show",
+            "[secrets]\nshow = ['~/.ssh']",
+            "[secrets]\nhide = ['**']",
+        ),
+        (
+            "credential",
+            "[env]\npass = ['GITHUB_TOKEN']",
+            "[env]\npass = ['TOKENIZERS_PARALLELISM', 'AWS_PROFILE']",
+        ),
+        (
+            "credential",
+            "[env]\nset = { API_KEY = 'MARK_SECRET' }",
+            "[env]\nset = { API_KEY = 'test' }",
+        ),
+        (
+            "code-variable",
+            "[env]\nsettable = ['LD_PRELOAD']",
+            "[env]\nsettable = ['RUST_LOG']",
+        ),
         ("invalid", "alow = []", "allow = []"),
     ] {
         for (rules, expected) in [(faulty, &[code][..]), (mended, &[])] {
@@ -181,4 +252,59 @@ fn history_is_searched_without_the_repositorys_settings() {
     world.policy(&["Read"], &[], "");
     world.host("rm -rf .git/objects/??");
     assert_eq!(codes(&world), ["history-unread"]);
+}
+
+#[test]
+fn a_ceiling_shows_what_the_policy_asks_for_in_vain() {
+    let world = World::new();
+    let capped = |policy: &str, ceiling: &str| {
+        world.write("p.toml", format!("[permissions]\n{policy}"));
+        world.write("c.toml", format!("[permissions]\n{ceiling}"));
+        let report = world
+            .pinfold(&["policy", "check", "--json", "--ceiling", "c.toml", "p.toml"])
+            .json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        findings
+            .map(|it| format!("{} {}", it["code"], it["subject"]).replace('"', ""))
+            .collect::<Vec<_>>()
+    };
+    let denying = "deny = ['Bash(rm:*)', 'Edit(docs/**)']";
+    assert!(capped("allow = ['Edit', 'Bash']", denying).is_empty());
+    assert_eq!(
+        capped("allow = ['Edit(docs/**)', 'Bash(rm -r:*)']", denying),
+        ["capped Edit(docs/**)", "capped Bash(rm -r:*)"]
+    );
+    assert!(capped("allow = ['Read']", "allow = ['Edit']").is_empty());
+    assert_eq!(
+        capped(
+            "allow = ['Edit']\n[env]\npass = ['CI']\n[limits]\ntimeout = '1h'",
+            "allow = ['Read']\n[limits]\ntimeout = '1m'"
+        ),
+        ["capped Edit", "capped CI", "capped timeout"]
+    );
+    assert_eq!(
+        world
+            .pinfold(&["policy", "check", "--ceiling", "none.toml", "p.toml"])
+            .status,
+        125
+    );
+}
+
+#[test]
+fn no_hint_points_to_a_wider_rule() {
+    let world = World::new();
+    for (rules, unsafe_hint) in [
+        ("protects = ['a']", "unprotect"),
+        (
+            "allow = ['WebFetch(https://a.test/docs/**)']",
+            "domain:a.test",
+        ),
+        ("allow = ['WebSearch']", "WebFetch"),
+        ("allow = ['Edit(./CLAUDE.md)']", "unprotect"),
+        ("allow = ['Read(./.env)']", "show"),
+    ] {
+        world.write(&world.policy_file, format!("[permissions]\n{rules}"));
+        let ran = world.pinfold(&["policy", "check", "--strict", world.policy_path()]);
+        assert!(ran.status == 1 && !ran.out.contains(unsafe_hint), "{ran:?}");
+    }
 }

@@ -194,3 +194,34 @@ fn loopback_needs_a_rule_that_names_it() {
     ];
     assert_decisions(&world, &expected);
 }
+
+#[test]
+fn it_tells_of_secrets_stand_ins_and_reasons() {
+    let world = World::new();
+    world.write(".npmrc", "//a.test/:_authToken=MARK_SECRET\n");
+    world.write("web/.npmrc", "save-exact=true\n");
+    world.write(
+        &world.policy_file,
+        "[permissions]\nallow = ['Edit', 'Bash']\ndeny = [{ rule = 'Bash(rm:*)', reason = 'Use the bin' }]",
+    );
+    for (call, verdict, has_stand_in, words) in [
+        ("Read(.env)", "deny", true, "only a comment"),
+        ("Edit(.env)", "deny", false, "it is a secret"),
+        ("Read(.npmrc)", "deny", true, "lacks the credentials"),
+        ("Read(web/.npmrc)", "allow", false, "`Edit`"),
+        ("Read(id_rsa)", "deny", false, "private key"),
+        ("Bash(rm a)", "deny", false, "Use the bin"),
+        ("Bash(cat .env)", "allow", false, "Read(.env) is a secret"),
+        ("Edit(CLAUDE.md)", "deny", false, "may approve"),
+        ("Read(~/.ssh/id_rsa)", "deny", false, "outside"),
+    ] {
+        let answer = explained(&world, &[], call);
+        assert!(
+            answer["decision"] == verdict
+                && answer["stand_in"] == has_stand_in
+                && answer["suggestion"].is_null()
+                && answer.to_string().contains(words),
+            "{call}: {answer}"
+        );
+    }
+}

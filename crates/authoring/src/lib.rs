@@ -22,7 +22,7 @@ pub use check::{Excerpt, Facts, Finding, Lint};
 pub use diff::{Change, Diff, Route, Widening};
 pub use import::Import;
 pub use init::Starter;
-pub use learn::Learner;
+pub use learn::learn;
 pub use near_miss::{NearMiss, near_misses};
 pub use reason::reason_words;
 pub use test::{Case, Suite};

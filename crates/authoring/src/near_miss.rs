@@ -126,7 +126,10 @@ fn miss(policy: &Policy, rule: &Rule, call: &Call, decision: &Decision) -> Optio
         (Call::Read(_) | Call::Edit(_), Scope::Bare)
             if rule.is_for_files() && decision.reason == Reason::Outside =>
         {
-            Some((2, "a bare name covers only the workspace".to_owned()))
+            Some((
+                2,
+                "a rule with no pattern covers only the workspace".to_owned(),
+            ))
         }
         (Call::Fetch { host, port }, Scope::Host(pattern)) => {
             host_miss(pattern, &Host::parse(host)?, *port)
@@ -152,7 +155,7 @@ fn path_miss(policy: &Policy, pattern: &PathPattern, path: &Path) -> Option<Miss
     let why = if is_anchored && pattern.covers(bytes(path)) {
         "one `/` is the workspace's root; an absolute path starts with `//`"
     } else if is_anchored && subject.as_ref().is_some_and(deeper) {
-        "it matches from the workspace's root only; `**/` before it means any depth"
+        "it matches from the workspace's root only"
     } else if pattern.folded().covers(&folded(&subject?)) {
         "the letter case differs"
     } else {
@@ -185,7 +188,7 @@ fn command_miss(pattern: &CommandPattern, argv: &[Vec<u8>], verdict: Verdict) ->
     ) {
         return Some((
             1,
-            "it is exact; `:*` at its end would take further words".to_owned(),
+            "it is exact, and the command has further words".to_owned(),
         ));
     }
     let same = pattern
@@ -225,7 +228,7 @@ fn host_miss(pattern: &HostPattern, host: &Host, port: u16) -> Option<Miss> {
             "`*.` covers the subdomains, not the name itself"
         }
         (Hosts::One(Host::Name(own)), Host::Name(name)) if name.ends_with(&format!(".{own}")) => {
-            "it covers that host alone; `*.` before it covers the subdomains"
+            "it covers that host alone, not its subdomains"
         }
         _ => return None,
     };

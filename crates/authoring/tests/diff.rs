@@ -8,6 +8,7 @@
 
 use fastrand::Rng;
 use pinfold_authoring::{Baseline, Change, Diff, Route};
+use pinfold_engine::explain::explain;
 use pinfold_policy::{Call, Places, Policy, Standing};
 
 /// A workspace with a home beside it.
@@ -163,7 +164,7 @@ fn paths() {
     check(
         &["Read", "-Read(.env*)"],
         &["Read", "-Read(./.env*)"],
-        &["Read(x/.env)"],
+        &["Read(x/.envx)"],
     );
     check(
         &["Edit(src/**)"],
@@ -180,7 +181,7 @@ fn paths() {
     check(&["Read"], &["Read(//opt/data)"], &["Read(//opt/data)"]);
     check(
         &["Read"],
-        &["Read", "Edit(.envrc)", "-Edit(./*/**/.envrc)"],
+        &["Read", "Edit(./CLAUDE.md)", "-Edit(./*/*)"],
         &[],
     );
     check(
@@ -189,6 +190,148 @@ fn paths() {
         &["Edit(.git/head)"],
     );
     check(&["Read([a-m])", "Read([!a-m])"], &["Read(?)"], &[]);
+}
+
+#[test]
+fn the_built_in_lists_end_at_samples_and_dependencies() {
+    let only_files = |name: &str| [format!("Edit({name})"), format!("-Edit({name}/*)")];
+    for (name, expected) in [
+        ("./.env", &[][..]),
+        (
+            "./.env.exampl?",
+            &["Read(.env.example)", "Edit(.env.example)"],
+        ),
+        ("**/.netrc", &["Read(.npm/.netrc)", "Edit(.npm/.netrc)"]),
+        ("./.ssh/node_modules/a", &[]),
+    ] {
+        let mut rules = only_files(name);
+        rules[1] = rules[1].replace("Edit", "Read");
+        check(&[], &rules.each_ref().map(String::as_str), expected);
+    }
+}
+
+#[test]
+fn secrets_protection_and_undo() {
+    let with = |more: &str| format!("[permissions]\nallow = ['Edit']\n{more}");
+    for (old, new, expected) in [
+        (
+            "[secrets]\nhide = ['*.db']",
+            "",
+            &["Read(.db)", "Edit(.db)"][..],
+        ),
+        (
+            "",
+            "[secrets]\nshow = ['tests/**']",
+            &["Read(tests/.env)", "secrets.show"],
+        ),
+        (
+            "",
+            "[secrets]\nshow = ['./a.p12']",
+            &["Read(a.p12)", "secrets.show"],
+        ),
+        ("protect = ['./ci']", "", &["Edit(ci)"]),
+        (
+            "",
+            "unprotect = ['CLAUDE.md']",
+            &[
+                "Edit(CLAUDE.md/.git)",
+                "Edit(CLAUDE.md)",
+                "permissions.unprotect",
+            ],
+        ),
+        (
+            "",
+            "[undo]\nskip = ['src']\nmax_size = '1MiB'",
+            &["undo.skip", "undo.max_size"],
+        ),
+    ] {
+        assert_eq!(widenings(&with(old), &with(new)), expected);
+        assert_eq!(widenings(&with(new), &with(old)), [""; 0]);
+    }
+}
+
+#[test]
+fn explain_confirms_every_witness_in_a_workspace_with_folders_and_links() {
+    let (site, mut rng) = (Site::new(), Rng::with_seed(7));
+    let workspace = &site.places.workspace;
+    std::fs::create_dir_all(workspace.join("src/x")).unwrap();
+    std::os::unix::fs::symlink("src", workspace.join("x")).unwrap();
+    std::fs::write(workspace.join("a.pem"), "-----BEGIN PRIVATE KEY-----").unwrap();
+    let rule = |rng: &mut Rng| {
+        let files = [
+            "Read",
+            "Edit",
+            "Read(src/**)",
+            "Read(./src/a)",
+            "Edit(src/*)",
+            "Read(*.pem)",
+            "Read(./a.pem*)",
+            "Read(.env*)",
+            "Edit(*.md)",
+            "Read(//**)",
+        ];
+        let others = [
+            "Bash",
+            "Bash(git:*)",
+            "Bash(env:*)",
+            "Bash(xargs:*)",
+            "Bash(bash:*)",
+            "Bash(./x:*)",
+            "Bash(t*)",
+            "WebFetch",
+            "WebFetch(domain:10.0.0.1)",
+            "Agent",
+        ];
+        let choices = if rng.bool() { files } else { others };
+        format!(
+            "{}{}",
+            pick(rng, &["", "", "", "-", "?"]),
+            pick(rng, &choices)
+        )
+    };
+    let (mut widened, mut witnessed) = (0, 0);
+    for _ in 0..60 {
+        let lists = [(); 2].map(|()| {
+            (0..rng.usize(1..4))
+                .map(|_| rule(&mut rng))
+                .collect::<Vec<_>>()
+        });
+        let [old, new] = lists
+            .each_ref()
+            .map(|it| site.rules(&it.iter().map(String::as_str).collect::<Vec<_>>()));
+        let diff = Diff::on_this_host(&old, &new).unwrap();
+        assert!(diff.undecided.is_empty(), "{lists:?}");
+        for widening in diff.widenings.iter().filter(|it| it.is_witness) {
+            let Change::Call {
+                call,
+                old: was,
+                new: is,
+                ..
+            } = &widening.change
+            else {
+                unreachable!("a setting is no witness");
+            };
+            let call = new.describe(call);
+            let verdict = |policy| {
+                explain(policy, None, &call)
+                    .unwrap()
+                    .decisive
+                    .decision
+                    .verdict
+            };
+            assert_eq!(
+                (verdict(&old), verdict(&new)),
+                (was.verdict, is.verdict),
+                "{call} for {lists:?}"
+            );
+        }
+        widened += usize::from(!diff.widenings.is_empty());
+        witnessed += usize::from(diff.widenings.iter().any(|it| it.is_witness));
+    }
+    assert!(
+        widened >= 30 && witnessed == widened,
+        "{witnessed} of {widened}"
+    );
 }
 
 #[test]
@@ -448,14 +591,20 @@ fn paths_against_brute_force() {
         let start = pick(rng, &["", "", "./", "./", "//", "/{root}/"]);
         let names = several(
             rng,
-            &["a", "b", "*", "**", "a*", "*b", "?", "{a,ab}", "ws", ".git"],
+            &[
+                "a", "b", "*", "**", "a*", "*b", "?", "{a,ab}", "ws", ".git", ".env", ".npm",
+                ".claude",
+            ],
             3,
             "/",
         );
         format!("{}({negation}{start}{names})", pick(rng, &["Read", "Edit"]))
     };
     hold_against_brute_force(5, rule, |policy| {
-        let names = sequences(&["a", "b", "ab", ".git", "HEAD"], 3);
+        let names = sequences(
+            &["a", "b", "ab", ".git", "HEAD", ".env", ".npm", ".claude"],
+            3,
+        );
         let paths = names.iter().flat_map(|names| {
             ["./", "../", "/"].map(|start| format!("{start}{}", names.join("/")))
         });
@@ -463,6 +612,8 @@ fn paths_against_brute_force() {
             .flat_map(|path| {
                 ["Read", "Edit"].map(|tool| policy.parse_call(&format!("{tool}({path})")).unwrap())
             })
+            // These are always folders.
+            .filter(|call| !matches!(call, Call::Read(path) if path == policy.workspace() || path.parent().is_none()))
             .collect()
     });
 }

@@ -30,7 +30,8 @@ impl Check<'_> {
             for rule in agent.tools.iter().flatten() {
                 let why = match rule.tool() {
                     _ if self.parent_lacks(rule) == Some(true) => {
-                        "its parent lacks it; allow it under [permissions] too".to_owned()
+                        "its parent lacks it; remove it, unless the main agent is to have it too"
+                            .to_owned()
                     }
                     Tool::Agent if depth < 2 => {
                         format!("`agent_depth = {depth}` leaves no room; raise that under [limits]")

@@ -65,7 +65,7 @@ impl Check<'_> {
             self.script_prefix(rule, &words);
         }
         if rule.verdict() == Verdict::Allow && runs_any_code(&name, &words, pattern.open) {
-            let problem = "runs any code, so it is a bare `Bash` inside the file and network rules; name the script or module after it";
+            let problem = "runs any code, so it allows every command inside the file and network rules; name the script or module after it";
             self.warn_of(Lint::WholeInterpreter, rule, problem);
         }
         if rule.verdict() == Verdict::Allow && rule.origin().line > 0 {

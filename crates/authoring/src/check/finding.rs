@@ -26,6 +26,14 @@ pub enum Lint {
     HistoryUnread,
     Unenforceable,
     NotImported,
+    Secret,
+    WidePath,
+    AnyHost,
+    WideUnprotect,
+    WideShow,
+    Credential,
+    CodeVariable,
+    Capped,
 }
 
 impl Lint {
@@ -61,6 +69,20 @@ impl Lint {
                 "whole-interpreter",
                 "An interpreter or shell may run any code",
             ),
+            Lint::Secret => ("secret", "An allow rule is for a secret"),
+            Lint::WidePath => ("wide-path", "A rule opens much of the home or the host"),
+            Lint::AnyHost => ("any-host", "Every host may be reached"),
+            Lint::WideUnprotect => (
+                "wide-unprotect",
+                "`unprotect` covers a way out of the sandbox",
+            ),
+            Lint::WideShow => ("wide-show", "`show` opens real secrets"),
+            Lint::Credential => ("credential", "`[env]` hands a credential to every program"),
+            Lint::CodeVariable => (
+                "code-variable",
+                "A script may set a variable that runs code",
+            ),
+            Lint::Capped => ("capped", "The ceiling takes away what the policy asks for"),
             Lint::NoRead => ("no-read", "Commands may start, but not open any file"),
             Lint::ParentLacks => (
                 "parent-lacks",
@@ -88,7 +110,7 @@ impl Lint {
 pub struct Finding {
     /// Its kind. Only [`Lint::Invalid`] is an error.
     pub lint: Lint,
-    /// What is wrong, and how to mend it.
+    /// What is wrong, and what to do about it.
     pub message: String,
     /// The rule, agent or file that it is about.
     pub subject: String,

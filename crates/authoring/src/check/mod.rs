@@ -1,7 +1,9 @@
 //! Finds the rules that load, but do not do what their author meant.
 
 mod agents;
+mod ceiling;
 mod commands;
+mod exposure;
 mod finding;
 mod history;
 mod paths;
@@ -26,6 +28,8 @@ pub struct Facts {
     pub baseline: Baseline,
     /// Why native programs cannot run here, if they cannot.
     pub no_jail: Option<String>,
+    /// The ceiling that the policy will be used under.
+    pub ceiling: Option<Policy>,
     /// Every path that git's history holds, relative to the workspace.
     pub history: Vec<PathBuf>,
     /// Why that list may be incomplete, if it may.
@@ -37,6 +41,7 @@ impl Facts {
     pub fn gather(places: &Places) -> Facts {
         let mut history = Vec::new();
         Facts {
+            ceiling: None,
             baseline: Baseline::of_this_build(),
             no_jail: pinfold_jail::support().err().map(|it| it.to_string()),
             history_problem: history::gather(&places.workspace, &mut history)
@@ -64,11 +69,6 @@ impl Finding {
         });
         checked.unwrap_or_else(|error| vec![Finding::from(&error)])
     }
-
-    /// The comment that accepts this warning, and no other of its kind.
-    pub fn acceptance(&self) -> String {
-        format!("{IGNORE}{} {}", self.lint.code(), self.subject)
-    }
 }
 
 struct Check<'a> {
@@ -86,6 +86,12 @@ impl<'a> Check<'a> {
             self.command(rule);
             self.path(rule);
             self.spawn_rule(rule);
+            self.wide_rule(rule);
+        }
+        self.lifts();
+        self.variables();
+        if let Some(ceiling) = &self.facts.ceiling {
+            self.capped(ceiling);
         }
         self.commands_without_read();
         self.history();
@@ -129,14 +135,44 @@ impl<'a> Check<'a> {
         );
     }
 
+    /// Warns where one of the author's files has this word outside a comment, if one does.
+    fn warn_of_word(&mut self, lint: Lint, word: &str, problem: &str) {
+        let is_part = |it: char| it.is_alphanumeric() || it == '_';
+        let place = |document: &Document| {
+            let text = &*document.text;
+            let is_whole = |&(at, _): &(usize, &str)| {
+                let (before, after) = (
+                    text.get(..at).unwrap_or_default(),
+                    text.get(at + word.len()..).unwrap_or_default(),
+                );
+                let is_comment = before
+                    .rsplit('\n')
+                    .next()
+                    .is_some_and(|it| it.trim_start().starts_with('#'));
+                !is_comment && !before.ends_with(is_part) && !after.starts_with(is_part)
+            };
+            let (at, _) = text.match_indices(word).find(is_whole)?;
+            let mut origin = Origin::named(&document.name);
+            origin.line = u32::try_from(text.get(..at)?.matches('\n').count() + 1).ok()?;
+            origin.span = at..at + word.len();
+            Some(origin)
+        };
+        let mut places = self.documents.iter().rev().filter_map(place);
+        if let Some(origin) = places.find(|it| self.is_own(it)) {
+            self.warn(lint, &origin, word, format!("`{word}` {problem}"));
+        }
+    }
+
     fn warn(&mut self, lint: Lint, origin: &Origin, subject: &str, message: String) {
         let document = self.documents.iter().find(|it| it.name == *origin.file);
+        let is_about_variables = lint == Lint::Credential || message.contains("`env.set.");
         let finding = Finding::new(
             lint,
             origin,
             subject,
             &message,
-            document.map(|it| &*it.text),
+            // The line may hold a credential, and a report goes to CI's log.
+            document.map(|it| &*it.text).filter(|_| !is_about_variables),
         );
         let accepts = |line: &str| {
             let rest = line

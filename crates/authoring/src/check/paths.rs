@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinfold_policy::view::{PathPattern, Scope, can_exempt};
+use pinfold_policy::view::{PathPattern, Scope, Segment, can_exempt};
 use pinfold_policy::{Call, Origin, Reason, Rule, Tool, Verdict};
 
 use super::{Check, Lint};
@@ -39,8 +39,14 @@ impl Check<'_> {
             && rule.verdict() != Verdict::Deny
             && patterns.iter().all(|it| self.is_protected(it))
         {
-            let problem = "is for a protected path, which stays closed; to open it, add the path to `unprotect`";
+            let problem = "is for a protected path, which no allow rule opens";
             self.warn_of(Lint::Protected, rule, problem);
+        } else if rule.verdict() != Verdict::Deny && patterns.iter().all(|it| self.is_secret(it)) {
+            self.warn_of(
+                Lint::Secret,
+                rule,
+                "is for a secret, which no allow or ask rule opens; remove it",
+            );
         }
     }
 
@@ -69,12 +75,19 @@ impl Check<'_> {
         }
     }
 
+    fn is_secret(&self, pattern: &PathPattern) -> bool {
+        let is_literal =
+            |it: &Segment| !matches!(it, Segment::Name(name) if name.as_literal().is_none());
+        let decision = self.policy.decide(&Call::Read(self.example_path(pattern)));
+        pattern.segments.iter().all(is_literal) && matches!(decision.reason, Reason::Secret(_))
+    }
+
     /// `.git` is protected, but not all that is in it.
     fn is_protected(&self, pattern: &PathPattern) -> bool {
         let path = self.example_path(pattern);
         let is_closed = |path| matches!(self.policy.decide(&Call::Edit(path)).reason, Reason::Protected(why) if why.can_be_lifted());
         pattern.literal_names().count() == pattern.segments.len()
-            && is_closed(path.join("HEAD"))
+            && (!path.iter().any(|it| it == ".git") || is_closed(path.join("HEAD")))
             && is_closed(path)
     }
 

@@ -36,7 +36,7 @@ impl Check<'_> {
             if !may_grant_more(&without, &with, &call) {
                 let (list, text, source) = (winner.verdict(), winner.text(), winner.source());
                 let problem = format!(
-                    "never applies, since the {list} rule `{text}` at {source} beats it; remove it, or narrow the other"
+                    "never applies, since the {list} rule `{text}` at {source} beats it; remove it"
                 );
                 self.warn_of(Lint::Shadowed, written, &problem);
             }
@@ -149,7 +149,7 @@ impl Check<'_> {
 }
 
 /// An allow for `src/**` covers `src` too, which a deny for the same does not. That alone is no effect.
-fn less_its_folder(rule: &Rule) -> Rule {
+pub(super) fn less_its_folder(rule: &Rule) -> Rule {
     let mut scope = rule.scope().clone();
     let covers_folder = rule.verdict() == Verdict::Allow && rule.text().ends_with("/**)");
     if let (Scope::Paths(patterns), true) = (&mut scope, covers_folder) {

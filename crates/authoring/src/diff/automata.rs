@@ -190,6 +190,17 @@ impl Automata {
         })
     }
 
+    /// The same, with each ASCII letter in either case.
+    pub(super) fn text_in_any_case(&mut self, text: &[u8], rest: Language) -> Language {
+        text.iter().rev().fold(rest, |rest, byte| {
+            let both = Bytes::default()
+                .with(byte.to_ascii_lowercase())
+                .with(byte.to_ascii_uppercase());
+            let byte = self.store(Expression::One(both.into()));
+            self.then(byte, rest)
+        })
+    }
+
     /// Any number of bytes for which `has` holds, and then `rest`.
     pub(super) fn run(&mut self, has: impl Fn(u8) -> bool, rest: Language) -> Language {
         let one = self.one(has);

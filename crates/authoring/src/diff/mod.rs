@@ -2,21 +2,28 @@
 //! a regular language, and each example that their automata yield is put to the real matcher.
 
 mod automata;
+mod ceiling;
 mod commands;
 mod hosts;
+mod lists;
 mod paths;
 mod search;
 mod settings;
 
 use std::mem::discriminant;
 use std::net::IpAddr;
+use std::path::Path;
 
-use pinfold_policy::{Agent, Call, Decision, Policy, Reason, Rule, Standing};
+use pinfold_engine::explain::explain;
+use pinfold_policy::{Access, Agent, Call, Decision, Disk, Error, Policy, Reason, Rule, Standing};
 
-use automata::{Automata, MAX_STATES, MAX_STEPS};
-use search::Question;
+use automata::{Automata, EMPTY, MAX_STATES, MAX_STEPS, TooLarge};
+use search::{Question, Search};
 
 use crate::Baseline;
+
+/// How many examples of one cause are put to `explain`, which sees the folders and links that are there.
+const MAX_ATTEMPTS: usize = 24;
 
 /// All the ways in which a new policy grants more than an old one.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +43,10 @@ pub struct Widening {
     pub agent: Option<String>,
     /// What is granted.
     pub change: Change,
+    /// Whether it is a call that `explain` decides in the same way.
+    pub is_witness: bool,
+    /// Whether it is granted where the two are used as ceilings.
+    pub as_ceiling: bool,
 }
 
 /// What is granted.
@@ -88,14 +99,20 @@ impl Route {
                 Ok(address) => reaching(policy, address, *port),
                 Err(_) => policy.decide(call),
             },
-            _ => match policy.decide(call) {
-                Decision {
-                    reason: Reason::Outside,
-                    ..
-                } if self == Route::SystemFolder => Decision::allow(Reason::System),
-                decision => decision,
-            },
+            (Route::SystemFolder, Call::Read(path)) => {
+                policy.decide_file_on(&SystemFolders, Access::Read, path, path)
+            }
+            _ => policy.decide(call),
         }
+    }
+}
+
+/// The host as a native program sees it.
+struct SystemFolders;
+
+impl Disk for SystemFolders {
+    fn grant(&self, _: Access, _: &Path) -> Option<Decision> {
+        Some(Decision::allow(Reason::System))
     }
 }
 
@@ -126,6 +143,23 @@ impl Diff {
     ///
     /// [`Places`]: pinfold_policy::Places
     pub fn between(old: &Policy, new: &Policy, baseline: &Baseline) -> Diff {
+        Diff::find(old, new, baseline, false)
+    }
+
+    /// The same for this build, with examples that `explain` confirms in the workspace as it is. A file that only
+    /// restricts is compared as a ceiling too.
+    pub fn on_this_host(old: &Policy, new: &Policy) -> Result<Diff, Error> {
+        let baseline = Baseline::of_this_build();
+        let mut diff = Diff::find(old, new, &baseline, true);
+        if new.only_restricts() {
+            let more = Diff::between_ceilings(old, new, &baseline)?;
+            diff.widenings.extend(more.widenings);
+            diff.undecided.extend(more.undecided);
+        }
+        Ok(diff)
+    }
+
+    fn find(old: &Policy, new: &Policy, baseline: &Baseline, explains: bool) -> Diff {
         let (old, new) = (old.minding_case(), new.minding_case());
         let (mut automata, mut diff) = (Automata::new(), Diff::default());
         let mut compare = |old: &Policy, new: &Policy, agent: Option<&str>| {
@@ -134,6 +168,7 @@ impl Diff {
                 new,
                 agent,
                 baseline,
+                explains,
                 automata: &mut automata,
                 diff: &mut diff,
             };
@@ -181,6 +216,8 @@ struct Comparison<'a> {
     new: &'a Policy,
     agent: Option<&'a str>,
     baseline: &'a Baseline,
+    /// Whether examples are put to `explain`.
+    explains: bool,
     automata: &'a mut Automata,
     diff: &'a mut Diff,
 }
@@ -194,7 +231,10 @@ impl Comparison<'_> {
         subject: &str,
         to_call: impl Fn(&[u8]) -> Call,
     ) {
-        let mut examples = question.examples(self.automata);
+        let searches = question.searches(self.automata).into_iter();
+        let examples =
+            searches.filter_map(|search| self.example(search, route, &to_call).transpose());
+        let mut examples: Vec<_> = examples.collect();
         examples.sort_by_key(|example| example.as_ref().map_or(0, Vec::len));
         for example in examples {
             // An example that the real matcher rejects proves nothing either way.
@@ -202,6 +242,51 @@ impl Comparison<'_> {
                 self.give_up(subject);
             }
         }
+    }
+
+    /// A shortest example that no built-in list closes, and if it can be had, one that `explain` confirms.
+    fn example(
+        &mut self,
+        mut search: Search,
+        route: Route,
+        to_call: &impl Fn(&[u8]) -> Call,
+    ) -> Result<Option<Vec<u8>>, TooLarge> {
+        let mut unconfirmed = Vec::new();
+        while unconfirmed.len() < MAX_ATTEMPTS {
+            let text = match search.shortest(self.automata) {
+                Ok(Some(text)) => text,
+                Err(too_large) if unconfirmed.is_empty() => return Err(too_large),
+                _ => break,
+            };
+            let call = to_call(&text);
+            let closed = self.closed_by_list(&call, route);
+            let excluded = match closed.filter(|&it| self.automata.holds(it, &text)) {
+                Some(closed) => closed,
+                None if !self.can_be_explained(route) || self.is_confirmed(&call, route) => {
+                    return Ok(Some(text));
+                }
+                None => {
+                    let alone = self.automata.text(&text, EMPTY);
+                    unconfirmed.push(text);
+                    alone
+                }
+            };
+            search.exclude(self.automata, excluded);
+        }
+        Ok(unconfirmed.into_iter().next())
+    }
+
+    fn can_be_explained(&self, route: Route) -> bool {
+        self.agent.is_none() && matches!(route, Route::Direct | Route::Builtin)
+    }
+
+    fn is_confirmed(&self, call: &Call, route: Route) -> bool {
+        let agrees = |policy: &Policy| {
+            let explained = explain(policy, None, &policy.describe(call));
+            explained
+                .is_ok_and(|it| it.decisive.decision.verdict == route.decide(policy, call).verdict)
+        };
+        !self.explains || (agrees(self.old) && agrees(self.new))
     }
 
     /// Whether the call gets a milder verdict. If so it is reported, once for each cause.
@@ -234,21 +319,35 @@ impl Comparison<'_> {
                 && discriminant(known_call) == discriminant(&call)
                 && (has_same_cause || *known_call == call)
         };
-        if !self.diff.widenings.iter().any(repeats) {
-            self.report(Change::Call {
-                call,
-                route,
-                old,
-                new,
-            });
+        let known = self.diff.widenings.iter().position(repeats);
+        let lacks_witness =
+            |at: usize| self.diff.widenings.get(at).is_some_and(|it| !it.is_witness);
+        let is_witness = known.is_none_or(lacks_witness)
+            && self.can_be_explained(route)
+            && self.is_confirmed(&call, route);
+        if known.is_none() || is_witness {
+            if let Some(at) = known {
+                self.diff.widenings.remove(at);
+            }
+            self.report(
+                Change::Call {
+                    call,
+                    route,
+                    old,
+                    new,
+                },
+                is_witness,
+            );
         }
         true
     }
 
-    fn report(&mut self, change: Change) {
+    fn report(&mut self, change: Change, is_witness: bool) {
         self.diff.widenings.push(Widening {
             agent: self.agent.map(str::to_owned),
             change,
+            is_witness,
+            as_ceiling: false,
         });
     }
 

@@ -5,12 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::view::{
-    Anchor, BARE_MARK, GIT_FILES, GIT_FOLDERS, GIT_POINTERS, Lock, PROTECTED, PathPattern, RuleSet,
-    Scope, Segment, Token, bytes, can_exempt, composed,
+    Anchor, Lock, PathPattern, RuleSet, Scope, Segment, Token, bytes, can_exempt, composed,
 };
 use pinfold_policy::{Call, Policy, Tool, Verdict};
 
 use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
+use super::lists::{PROTECTION, SECRECY};
 use super::search::{Filter, Question};
 use super::{Comparison, Route};
 
@@ -24,11 +24,10 @@ impl Comparison<'_> {
                         [self.old, self.new].map(|policy| paths.filters(policy, tool, level));
                     let (domain, ignored) =
                         (paths.domain(), paths.locked(self.old, self.new, tool));
-                    let start = if inside {
-                        self.new.workspace()
-                    } else {
-                        Path::new("/")
-                    };
+                    let start = paths.start.clone();
+                    // The start is a folder, which is listed and never read.
+                    let start_only = if tool == Tool::Read { EMPTY } else { NOTHING };
+                    let domain = self.automata.without(domain, start_only);
                     let call = if tool == Tool::Read {
                         Call::Read
                     } else {
@@ -43,7 +42,7 @@ impl Comparison<'_> {
                         },
                         Route::Direct,
                         "files",
-                        |text| call(path(start, text)),
+                        |text| call(path(&start, text)),
                     );
                 }
             }
@@ -70,7 +69,12 @@ impl Comparison<'_> {
                         restrictions,
                     }
                 };
-                policy.layers().map(one).collect()
+                let mut filters: Vec<Filter> = policy.layers().map(one).collect();
+                filters.push(Filter {
+                    grants: vec![EVERYTHING],
+                    restrictions: paths.marked(policy, &SECRECY),
+                });
+                filters
             });
             let (domain, ignored) = (paths.domain(), paths.locked(self.old, self.new, Tool::Read));
             let folders = self.baseline.system_paths.iter();
@@ -92,32 +96,9 @@ impl Comparison<'_> {
             );
         }
     }
-
-    /// The entries of the new `unprotect` that lift a protection which the old policy keeps.
-    pub(super) fn newly_unprotected(&mut self) -> Vec<String> {
-        let entries = self
-            .new
-            .layers()
-            .next()
-            .into_iter()
-            .flat_map(|layer| layer.unprotect.iter().flatten());
-        let mut lifts = |patterns: &[PathPattern], inside| {
-            let mut paths = Paths::new(self.automata, self.new, inside);
-            let (old, new) = (paths.protected(self.old), paths.protected(self.new));
-            let parts = [
-                paths.domain(),
-                paths.patterns(patterns, false),
-                paths.automata.without(old, new),
-            ];
-            let lifted = self.automata.all(&parts);
-            !matches!(self.automata.shortest(lifted), Ok(None))
-        };
-        let lifting = entries.filter(|it| lifts(&it.patterns, true) || lifts(&it.patterns, false));
-        lifting.map(|it| it.text.clone()).collect()
-    }
 }
 
-fn path(start: &Path, text: &[u8]) -> PathBuf {
+pub(super) fn path(start: &Path, text: &[u8]) -> PathBuf {
     start
         .components()
         .chain(Path::new(OsStr::from_bytes(text)).components())
@@ -133,28 +114,36 @@ fn ended(path: &[u8]) -> Vec<u8> {
 }
 
 /// Makes languages of paths: either relative ones inside the workspace, or absolute ones outside.
-struct Paths<'a> {
-    automata: &'a mut Automata,
+pub(super) struct Paths<'a> {
+    pub(super) automata: &'a mut Automata,
     workspace: Vec<u8>,
-    inside: bool,
+    pub(super) inside: bool,
+    /// The folder that its paths start from.
+    pub(super) start: PathBuf,
     /// One name, with its `/`.
-    name: Language,
+    pub(super) name: Language,
 }
 
 impl<'a> Paths<'a> {
-    fn new(automata: &'a mut Automata, policy: &Policy, inside: bool) -> Paths<'a> {
+    pub(super) fn new(automata: &'a mut Automata, policy: &Policy, inside: bool) -> Paths<'a> {
         let end = automata.text(b"/", EMPTY);
         let name = automata.run(|byte| byte != b'/', end);
         Paths {
             automata,
             workspace: ended(bytes(policy.workspace())),
             inside,
+            start: if inside {
+                policy.workspace()
+            } else {
+                Path::new("/")
+            }
+            .to_owned(),
             name,
         }
     }
 
     /// Every resolved path.
-    fn domain(&mut self) -> Language {
+    pub(super) fn domain(&mut self) -> Language {
         let automata = &mut *self.automata;
         let end = automata.text(b"/", EMPTY);
         let name = automata.run(|byte| byte != b'/' && byte != 0, end);
@@ -183,12 +172,15 @@ impl<'a> Paths<'a> {
             .layers()
             .map(|layer| self.filter(layer, tool, level))
             .collect();
+        let mut restrictions = self.marked(policy, &SECRECY);
         if tool == Tool::Edit {
-            filters.push(Filter {
-                grants: vec![EVERYTHING],
-                restrictions: vec![self.protected(policy)],
-            });
+            restrictions.push(self.protected(policy));
+            restrictions.extend(self.marked(policy, &PROTECTION));
         }
+        filters.push(Filter {
+            grants: vec![EVERYTHING],
+            restrictions,
+        });
         filters
     }
 
@@ -239,7 +231,7 @@ impl<'a> Paths<'a> {
         self.automata.without(covered, exempt)
     }
 
-    fn patterns(&mut self, patterns: &[PathPattern], strays: bool) -> Language {
+    pub(super) fn patterns(&mut self, patterns: &[PathPattern], strays: bool) -> Language {
         let one = |pattern: &PathPattern| match pattern.anchor {
             Anchor::Root => {
                 let absolute = self.segments(&pattern.segments);
@@ -254,101 +246,29 @@ impl<'a> Paths<'a> {
     }
 
     fn segments(&mut self, segments: &[Segment]) -> Language {
-        let automata = &mut *self.automata;
-        segments
-            .iter()
-            .rev()
-            .fold(EVERYTHING, |rest, segment| match segment {
-                Segment::Deep => automata.repeat(self.name, rest),
-                Segment::Name(name) => {
-                    name.0
-                        .iter()
-                        .rev()
-                        .fold(automata.text(b"/", rest), |rest, token| match token {
-                            Token::Text(text) => automata.text(text, rest),
-                            Token::Any => automata.run(|byte| byte != b'/', rest),
-                            Token::Class(class) => {
-                                let one = automata.one(|byte| byte != b'/' && class.has(byte));
-                                automata.then(one, rest)
-                            }
-                        })
-                }
-            })
+        let before = |rest, segment: &Segment| match segment {
+            Segment::Deep => self.automata.repeat(self.name, rest),
+            Segment::Name(name) => {
+                let end = self.automata.text(b"/", rest);
+                name.0
+                    .iter()
+                    .rev()
+                    .fold(end, |rest, it| self.token(it, rest))
+            }
+        };
+        segments.iter().rev().fold(EVERYTHING, before)
     }
 
-    /// What is protected and not lifted by `unprotect`.
-    fn protected(&mut self, policy: &Policy) -> Language {
-        let mut lifted = Vec::new();
-        for entries in policy.layers().filter_map(|layer| layer.unprotect.as_ref()) {
-            let patterns: Vec<PathPattern> =
-                entries.iter().flat_map(|it| it.patterns.clone()).collect();
-            lifted.push(self.patterns(&patterns, false));
-        }
-        let mut parts = vec![self.git()];
-        let listed: Vec<_> = PROTECTED
-            .entries
-            .iter()
-            .map(|it| it.pattern.clone())
-            .collect();
-        parts.push(self.patterns(&listed, true));
-        if self.inside {
-            let end = self.automata.text(b"/", EMPTY);
-            parts.push(match policy.places().ignore_case {
-                true => self.in_any_case(&[BARE_MARK], end),
-                false => self.automata.text(BARE_MARK.as_bytes(), end),
-            });
-        }
-        for lock in policy.locks() {
-            if lock
-                .stands_for
-                .as_ref()
-                .is_some_and(|name| !policy.is_unprotected(bytes(&policy.workspace().join(name))))
-            {
-                parts.push(self.lock(lock, true));
+    /// `token`, and then `rest`.
+    pub(super) fn token(&mut self, token: &Token, rest: Language) -> Language {
+        match token {
+            Token::Text(text) => self.automata.text(text, rest),
+            Token::Any => self.automata.run(|byte| byte != b'/', rest),
+            Token::Class(class) => {
+                let one = self.automata.one(|byte| byte != b'/' && class.has(byte));
+                self.automata.then(one, rest)
             }
         }
-        let (protected, lifted) = (self.automata.any(&parts), self.automata.all(&lifted));
-        self.automata.without(protected, lifted)
-    }
-
-    fn git(&mut self) -> Language {
-        let (end, below) = (
-            self.automata.text(b"/", EMPTY),
-            self.automata.text(b"/", EVERYTHING),
-        );
-        let (folders, pointers) = (
-            self.in_any_case(&GIT_FOLDERS, below),
-            self.in_any_case(&GIT_POINTERS, end),
-        );
-        let ending = self.in_any_case(&["", ".lock"], end);
-        let data = [
-            self.automata.without(folders, pointers),
-            self.in_any_case(&GIT_FILES, ending),
-        ];
-        let data = self.automata.any(&data);
-        let data = self.in_any_case(&["", "worktrees/*/"], data);
-        let other = self.automata.not(data);
-        let entry = self.in_any_case(&[".git/"], other);
-        self.automata.repeat(self.name, entry)
-    }
-
-    /// One of `patterns`, in which `*` is part of a name, and then `rest`.
-    fn in_any_case(&mut self, patterns: &[&str], rest: Language) -> Language {
-        let automata = &mut *self.automata;
-        let one = |pattern: &&str| {
-            pattern
-                .bytes()
-                .rev()
-                .fold(rest, |rest, letter| match letter {
-                    b'*' => automata.run(|byte| byte != b'/', rest),
-                    _ => {
-                        let one = automata.one(|byte| byte.eq_ignore_ascii_case(&letter));
-                        automata.then(one, rest)
-                    }
-                })
-        };
-        let patterns: Vec<Language> = patterns.iter().map(one).collect();
-        automata.any(&patterns)
     }
 
     /// Pinfold's own files. Each policy protects itself, which is no difference in their rights.
@@ -367,7 +287,7 @@ impl<'a> Paths<'a> {
             .collect()
     }
 
-    fn lock(&mut self, lock: &Lock, with_ancestors: bool) -> Language {
+    pub(super) fn lock(&mut self, lock: &Lock, with_ancestors: bool) -> Language {
         let stop = if with_ancestors { EMPTY } else { NOTHING };
         let last = if lock.is_link() { stop } else { EVERYTHING };
         let absolute = ended(lock.path())

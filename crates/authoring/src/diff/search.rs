@@ -5,6 +5,8 @@
 //! fails by it. Leaving rules out only adds examples, so the first that survives is a shortest,
 //! and if none is left there is none at all.
 
+use std::rc::Rc;
+
 use super::automata::{Automata, Language, TooLarge};
 
 /// What one layer lets through: whatever a grant matches and no restriction does.
@@ -23,37 +25,53 @@ pub(super) struct Question {
     pub(super) new: Vec<Filter>,
 }
 
+/// The search for the examples of one cause.
+pub(super) struct Search {
+    language: Language,
+    conditions: Rc<[Language]>,
+}
+
 impl Question {
-    /// A shortest example for each restriction that was lifted and each grant that was added.
-    pub(super) fn examples(&self, automata: &mut Automata) -> Vec<Result<Vec<u8>, TooLarge>> {
-        let passes_new = self.conditions(automata);
+    /// A search for each restriction that was lifted and each grant that was added.
+    pub(super) fn searches(&self, automata: &mut Automata) -> Vec<Search> {
+        let passes_new: Rc<[Language]> = self.conditions(automata).into();
         let is_kept = |it: &Language| {
             self.new
                 .iter()
                 .any(|filter| filter.restrictions.contains(it))
         };
         let added = self.new.first().map_or(&[][..], |filter| &filter.grants);
-        let mut examples = Vec::new();
+        let mut searches = Vec::new();
         for old in self.old.iter().filter(|old| !self.new.contains(old)) {
             for &lifted in old.restrictions.iter().filter(|it| !is_kept(it)) {
                 let start = automata.all(&[self.domain, lifted]);
-                examples.extend(satisfy(automata, start, &passes_new).transpose());
+                searches.push(Search {
+                    language: start,
+                    conditions: passes_new.clone(),
+                });
             }
             let mut conditions: Vec<Language> =
                 old.grants.iter().map(|&it| automata.not(it)).collect();
-            conditions.extend(&passes_new);
+            conditions.extend(&*passes_new);
+            let conditions: Rc<[Language]> = conditions.into();
             for &grant in added.iter().filter(|it| !old.grants.contains(it)) {
                 let start = automata.all(&[self.domain, grant]);
-                examples.extend(satisfy(automata, start, &conditions).transpose());
+                searches.push(Search {
+                    language: start,
+                    conditions: conditions.clone(),
+                });
             }
         }
-        examples
+        searches
     }
 
     /// Whether anything in the domain passes all of `new`.
     pub(super) fn anything_passes(&self, automata: &mut Automata) -> Result<bool, TooLarge> {
-        let conditions = self.conditions(automata);
-        Ok(satisfy(automata, self.domain, &conditions)?.is_some())
+        let mut search = Search {
+            language: self.domain,
+            conditions: self.conditions(automata).into(),
+        };
+        Ok(search.shortest(automata)?.is_some())
     }
 
     /// What an example must be in to pass `new`, the small conditions first.
@@ -68,20 +86,26 @@ impl Question {
     }
 }
 
-/// A shortest text in `language` that is in all of `conditions` too.
-fn satisfy(
-    automata: &mut Automata,
-    mut language: Language,
-    conditions: &[Language],
-) -> Result<Option<Vec<u8>>, TooLarge> {
-    while let Some(text) = automata.shortest(language)? {
-        match conditions
-            .iter()
-            .find(|&&condition| !automata.holds(condition, &text))
-        {
-            Some(&unmet) => language = automata.all(&[language, unmet]),
-            None => return Ok(Some(text)),
+impl Search {
+    /// A shortest text that meets all the conditions.
+    pub(super) fn shortest(
+        &mut self,
+        automata: &mut Automata,
+    ) -> Result<Option<Vec<u8>>, TooLarge> {
+        while let Some(text) = automata.shortest(self.language)? {
+            match self
+                .conditions
+                .iter()
+                .find(|&&it| !automata.holds(it, &text))
+            {
+                Some(&unmet) => self.language = automata.all(&[self.language, unmet]),
+                None => return Ok(Some(text)),
+            }
         }
+        Ok(None)
     }
-    Ok(None)
+
+    pub(super) fn exclude(&mut self, automata: &mut Automata, texts: Language) {
+        self.language = automata.without(self.language, texts);
+    }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use pinfold_policy::view::hex;
 use pinfold_policy::{Call, Policy, Tool, Verdict, printable};
 
+use super::lists::{PROTECTION, SECRECY};
 use super::{Change, Comparison, Route};
 
 impl Comparison<'_> {
@@ -38,9 +39,7 @@ impl Comparison<'_> {
                 "timeout" => {
                     Some(humantime::format_duration(Duration::from_nanos(value)).to_string())
                 }
-                "memory" | "written" if value.is_multiple_of(1 << 20) => {
-                    Some(format!("{}MiB", value >> 20))
-                }
+                "memory" | "written" => Some(size(value)),
                 _ => Some(value.to_string()),
             };
             if new > old && (self.agent.is_none() || key == "max_turns") {
@@ -55,7 +54,7 @@ impl Comparison<'_> {
             self.setting(
                 "env.settable",
                 None,
-                Some("every variable, since a bare `Bash` is allowed".to_owned()),
+                Some("every variable, since every command is allowed".to_owned()),
             );
         }
     }
@@ -116,8 +115,13 @@ impl Comparison<'_> {
                 );
             }
         }
-        let lifted = self.newly_unprotected();
-        self.additions("permissions.unprotect", &[], &lifted);
+        self.lifts(&PROTECTION);
+        self.lifts(&SECRECY);
+        self.additions("undo.skip", &old.undo().skip, &new.undo().skip);
+        let [before, after] = [old, new].map(|policy| policy.undo().max_size);
+        if after < before {
+            self.setting("undo.max_size", Some(size(before)), Some(size(after)));
+        }
         for agent in new
             .agents()
             .filter(|agent| old.agent(&agent.name).is_none())
@@ -138,11 +142,21 @@ impl Comparison<'_> {
         }
     }
 
-    fn setting(&mut self, key: &str, old: Option<String>, new: Option<String>) {
-        self.report(Change::Setting {
-            key: key.to_owned(),
-            old,
-            new,
-        });
+    pub(super) fn setting(&mut self, key: &str, old: Option<String>, new: Option<String>) {
+        self.report(
+            Change::Setting {
+                key: key.to_owned(),
+                old,
+                new,
+            },
+            false,
+        );
+    }
+}
+
+fn size(bytes: u64) -> String {
+    match bytes.is_multiple_of(1 << 20) {
+        true => format!("{}MiB", bytes >> 20),
+        false => bytes.to_string(),
     }
 }

@@ -15,7 +15,7 @@ pub(super) fn toml(importer: &Importer, inputs: &[Input]) -> String {
         names.join(", ")
     ));
     draft.line("version = 1\n");
-    draft.comment("To deny the usual secrets too, and allow the other commands that only read:");
+    draft.comment("To allow the other commands that only read:");
     draft.comment("extends = [\"builtin:read-only\"]");
     draft.line("\n[permissions]");
     draft.comment(

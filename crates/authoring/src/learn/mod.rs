@@ -1,6 +1,7 @@
 //! From what a run did to the narrowest readable policy that allows it.
 
 mod commands;
+mod log;
 mod paths;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,17 +10,20 @@ use std::path::PathBuf;
 use pinfold_policy::view::Secrets;
 use pinfold_policy::{Call, Error, Origin, Places, Policy, Reason, Rule, Tool, Verdict};
 
+pub use self::log::learn;
 use crate::draft::Draft;
 
 /// Gathers a run's calls, and writes a policy for them.
 #[derive(Debug)]
-pub struct Learner {
+struct Learner {
     /// An empty policy, which reads and writes calls.
     blank: Policy,
     uses_shell: bool,
     commands: BTreeSet<Vec<Vec<u8>>>,
     reads: BTreeSet<PathBuf>,
     edits: BTreeSet<PathBuf>,
+    /// Files that it could not read, for want of a rule or as secrets.
+    closed: BTreeSet<PathBuf>,
     /// Rules for hosts and agents.
     others: BTreeSet<String>,
     /// Each with the rule that refused it.
@@ -28,25 +32,26 @@ pub struct Learner {
 
 impl Learner {
     /// Starts with no calls. Paths are relative to this workspace.
-    pub fn new(places: &Places) -> Result<Learner, Error> {
+    fn new(places: &Places) -> Result<Learner, Error> {
         Ok(Learner {
             blank: Policy::parse("learned", "", places)?,
             uses_shell: false,
             commands: BTreeSet::new(),
             reads: BTreeSet::new(),
             edits: BTreeSet::new(),
+            closed: BTreeSet::new(),
             others: BTreeSet::new(),
             refusals: BTreeMap::new(),
         })
     }
 
     /// Notes that a script ran. Its builtins are in no log.
-    pub fn ran_script(&mut self) {
+    fn ran_script(&mut self) {
         self.uses_shell = true;
     }
 
     /// Notes a call that went ahead, and needed a rule to.
-    pub fn allowed(&mut self, call: &str) -> Result<(), Error> {
+    fn allowed(&mut self, call: &str) -> Result<(), Error> {
         match self.read(call)? {
             Call::Command(argv) => self.commands.insert(argv),
             Call::Read(path) => self.reads.insert(path),
@@ -57,9 +62,20 @@ impl Learner {
     }
 
     /// Notes a call that was refused, with the rule that decided if one did.
-    pub fn refused(&mut self, call: &str, rule: Option<&str>) -> Result<(), Error> {
+    fn refused(&mut self, call: &str, rule: Option<&str>) -> Result<(), Error> {
+        if rule.is_none() {
+            self.passed_over(call)?;
+        }
         let call = self.blank.describe(&self.read(call)?);
         self.refusals.insert(call, rule.map(str::to_owned));
+        Ok(())
+    }
+
+    /// Notes a refusal that the run went on from, as a search does.
+    fn passed_over(&mut self, call: &str) -> Result<(), Error> {
+        if let Call::Read(path) = self.read(call)? {
+            self.closed.insert(path);
+        }
         Ok(())
     }
 
@@ -71,7 +87,7 @@ impl Learner {
     }
 
     /// The policy as commented TOML. `source` names the log.
-    pub fn toml(&self, source: &str) -> Result<String, Error> {
+    fn toml(&self, source: &str) -> Result<String, Error> {
         let mut allow: Vec<(&str, String)> = self
             .command_rules()
             .into_iter()
@@ -95,7 +111,7 @@ impl Learner {
         draft.comment(&format!(
             "Learned from {source}. Review it: it allows whatever that run did."
         ));
-        draft.comment("A log holds no [env], [native], [programs], [agents] or [limits]; copy those from the policy that it ran under.");
+        draft.comment("A log holds no [env], [native], [programs], [agents], [secrets] or [limits]; copy those from the policy that it ran under.");
         draft.line("version = 1\n\n[permissions]");
         let mut list = draft.list("allow");
         allow
@@ -107,14 +123,11 @@ impl Learner {
             let decision = learned.decide(&call);
             let suggestion = Secrets::default().hidden(&self.blank.suggested_rule(&call), "*");
             match (rule, &decision.reason) {
-                (_, Reason::Protected(_)) => list.suggestion(
-                    "Refused, and protected: this would need `unprotect` too",
-                    &suggestion,
-                ),
+                (None, Reason::Protected(_) | Reason::Secret(_)) => {}
+                (None, _) if self.blank.why_no_rule_is_safe(&call).is_some() => {}
                 (None, _) if decision.verdict == Verdict::Allow => {}
                 (None, _) => list.suggestion("Refused, since no rule allowed it", &suggestion),
                 (Some(rule), _) => {
-                    list.suggestion(&format!("Refused by {rule}"), &suggestion);
                     denies.extend(self.deny_for(&call, rule));
                 }
             }
@@ -128,15 +141,36 @@ impl Learner {
             )
         });
         list.end();
-        let mut list = draft.list("unprotect");
+        // An approval of one change is no reason to allow all later ones.
         for path in &self.edits {
-            if matches!(learned.decide(&Call::Edit(path.clone())).reason, Reason::Protected(why) if why.can_be_lifted())
-            {
-                list.rule(
-                    "Protected paths that it changed",
-                    &self.blank.path_pattern(path),
-                );
+            let call = Call::Edit(path.clone());
+            if matches!(learned.decide(&call).reason, Reason::Protected(_)) {
+                draft.comment(&format!(
+                    "{} is for a protected path, so a person must approve it again.",
+                    self.blank.describe(&call)
+                ));
             }
+        }
+        let is_used = |path: &PathBuf| {
+            self.reads
+                .iter()
+                .chain(&self.edits)
+                .any(|it| it.starts_with(path))
+        };
+        let is_opened = |path: &&PathBuf| {
+            learned.decide(&Call::Read(path.to_path_buf())).verdict == Verdict::Allow
+                && !is_used(path)
+        };
+        let opened: Vec<_> = self.closed.iter().filter(is_opened).collect();
+        if !opened.is_empty() {
+            draft.line("\n[secrets]");
+        }
+        let mut list = draft.list("hide");
+        for path in opened {
+            list.rule(
+                "What the run could not read, in a folder that a rule above opens",
+                &self.blank.path_pattern(path),
+            );
         }
         list.end();
         Ok(draft.into_text())

@@ -140,6 +140,18 @@ fn settings(policy: &Policy) -> Vec<(&'static str, String)> {
             "protected paths that may be written",
             joined(policy.unprotected().map(str::to_owned).collect()),
         ),
+        (
+            "secrets that may be read",
+            joined(policy.shown().map(str::to_owned).collect()),
+        ),
+        (
+            "more protected paths",
+            joined(policy.protected().map(str::to_owned).collect()),
+        ),
+        (
+            "more secrets",
+            joined(policy.hidden().map(str::to_owned).collect()),
+        ),
         ("variables taken from your environment", env.pass.join(", ")),
         (
             "variables with a value in the file",

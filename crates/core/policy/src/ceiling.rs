@@ -43,7 +43,7 @@ impl Policy {
 
     /// Whether, as a ceiling, it only takes away: it has no `allow` key, and grants by no other means.
     /// An empty file is not such a one, since it may have been cut short.
-    fn only_restricts(&self) -> bool {
+    pub fn only_restricts(&self) -> bool {
         let keys = &self.0.settings.keys;
         let has = |verdict| self.rules().any(|rule| rule.verdict() == verdict);
         let grants = keys.contains("permissions.allow")

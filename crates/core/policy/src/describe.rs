@@ -170,7 +170,7 @@ impl Policy {
     }
 
     /// For a path that no refusal should suggest a rule for.
-    fn why_no_rule_is_safe(&self, call: &Call) -> Option<String> {
+    pub fn why_no_rule_is_safe(&self, call: &Call) -> Option<String> {
         let (Call::Read(path) | Call::Edit(path)) = call else {
             return None;
         };

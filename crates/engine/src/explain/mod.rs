@@ -101,6 +101,10 @@ pub fn explain(
     Ok(Explanation { decisive, steps })
 }
 
+struct NoFiles;
+
+impl pinfold_policy::Disk for NoFiles {}
+
 impl Rehearsal {
     fn step(&self, call: Call, decision: Decision) -> Step {
         let scratch = self.context().scratch().clone();
@@ -183,6 +187,15 @@ impl Rehearsal {
         if is_listing && step.decision.verdict != Verdict::Deny {
             step.notes
                 .push("it is a folder, so this is the decision on listing it".to_owned());
+        }
+        if let Call::Edit(real) = &step.call
+            && let asked = self
+                .policy()
+                .offer_approval(&NoFiles, path, real, step.decision.clone())
+            && asked.verdict < step.decision.verdict
+        {
+            step.notes
+                .push("a person who can be asked may approve one change at a time".to_owned());
         }
         if step.call != as_written() {
             let written = self.step(as_written(), step.decision.clone()).text;

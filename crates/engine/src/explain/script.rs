@@ -1,6 +1,6 @@
 //! Every command and redirect in a script, and in what its wrappers run. All branches count.
 
-use pinfold_policy::{Access, Call, Verdict, printable};
+use pinfold_policy::{Access, Call, Reason, Verdict, printable};
 use pinfold_shell::Sequel;
 use pinfold_syntax::{Command, CommandKind, List, Part, Redirect, Redirection, Simple};
 
@@ -363,16 +363,16 @@ impl Walk<'_> {
     /// Which words a program takes for files is its own affair, so this is a note and no step.
     fn denied_operand(&self, word: &Guess, state: &State) -> Option<String> {
         let step = self.rehearsal.file(&state.path(&word.text), Access::Read);
-        let rule = step
-            .decision
-            .rule()
-            .filter(|rule| word.is_known && rule.verdict() == Verdict::Deny)?;
-        let note = format!(
-            "if it opens that file, {} is denied by `{}` at {}",
-            step.text,
-            rule.text(),
-            rule.source()
-        );
+        let why = match &step.decision.reason {
+            _ if !word.is_known || step.decision.verdict != Verdict::Deny => return None,
+            Reason::Rule(rule) => format!("is denied by `{}` at {}", rule.text(), rule.source()),
+            Reason::Secret(secret) if secret.stand_in.is_some() => {
+                "is a secret: a native program gets a stand-in, and any other is refused".to_owned()
+            }
+            Reason::Secret(_) => "is a secret, and is refused".to_owned(),
+            _ => return None,
+        };
+        let note = format!("if it opens that file, {} {why}", step.text);
         Some(printable(note.as_bytes()))
     }
 

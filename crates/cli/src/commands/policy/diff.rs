@@ -1,7 +1,7 @@
 //! `pinfold policy diff`.
 
 use clap::{Args, ValueEnum};
-use pinfold_authoring::{Baseline, Change, Route, Widening};
+use pinfold_authoring::{Change, Route, Widening};
 use pinfold_policy::{Decision, Places, Policy, Reason};
 use serde_json::{Value, json};
 
@@ -70,7 +70,7 @@ impl Diff {
                 .try_fold(policy, |policy, agent| policy.for_agent(agent))
         };
         let (old, new) = (cap(old)?, cap(new)?);
-        let diff = pinfold_authoring::Diff::between(&old, &new, &Baseline::of_this_build());
+        let diff = pinfold_authoring::Diff::on_this_host(&old, &new)?;
         let report = Report {
             old: &old,
             new: &new,
@@ -177,7 +177,12 @@ impl Report<'_> {
             .agent
             .as_ref()
             .map(|name| format!(", as the agent {}", quote(name)));
-        let agent = agent.unwrap_or_default();
+        let agent = agent.unwrap_or_default()
+            + if widening.as_ceiling {
+                ", as a ceiling"
+            } else {
+                ""
+            };
         match &widening.change {
             Change::Call {
                 call,
@@ -212,16 +217,23 @@ impl Report<'_> {
         };
         let mut witnesses = Vec::new();
         let mut widenings = Vec::new();
-        for Widening { agent, change, .. } in &self.diff.widenings {
+        for Widening {
+            agent,
+            change,
+            is_witness,
+            as_ceiling,
+            ..
+        } in &self.diff.widenings
+        {
             widenings.push(match change {
                 Change::Call { call, route, old, new } => {
                     let call = self.new.describe(call);
-                    if agent.is_none() && matches!(route, Route::Direct | Route::Builtin) {
+                    if *is_witness {
                         witnesses.push(call.clone());
                     }
-                    json!({"agent": agent, "call": call, "route": route_words(*route).0, "old": decision(old), "new": decision(new)})
+                    json!({"agent": agent, "as_ceiling": as_ceiling, "call": call, "route": route_words(*route).0, "old": decision(old), "new": decision(new)})
                 }
-                Change::Setting { key, old, new } => json!({"agent": agent, "setting": key, "old": old, "new": new}),
+                Change::Setting { key, old, new } => json!({"agent": agent, "as_ceiling": as_ceiling, "setting": key, "old": old, "new": new}),
             });
         }
         // Undecided is null, never false.
@@ -248,6 +260,7 @@ fn decision_words(decision: &Decision, quote: Quote) -> String {
         Reason::NoRule { .. } => "since no rule matches".to_owned(),
         Reason::Outside => "since it is outside the workspace".to_owned(),
         Reason::Protected(_) => "since it is protected".to_owned(),
+        Reason::Secret(_) => "since it is a secret".to_owned(),
         Reason::Other(why) => format!("since {why}"),
         _ => "since it needs no rule".to_owned(),
     };

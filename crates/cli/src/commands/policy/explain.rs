@@ -88,8 +88,10 @@ fn suggestion(policy: &Policy, step: &Step) -> Option<String> {
         step.decision.reason,
         Reason::NoRule { .. } | Reason::Outside
     );
-    (lacks_rule && step.decision.verdict != Verdict::Allow)
-        .then(|| policy.suggested_rule(&step.call))
+    (lacks_rule
+        && step.decision.verdict != Verdict::Allow
+        && policy.why_no_rule_is_safe(&step.call).is_none())
+    .then(|| policy.suggested_rule(&step.call))
 }
 
 fn step_text(policy: &Policy, step: &Step, indent: &str) -> String {
@@ -132,6 +134,7 @@ fn step_json(policy: &Policy, step: &Step) -> Value {
         "source": rule.map(|it| it.source()),
         "layer": step.decision.layer().map(layer_name),
         "reason": reason_words(&step.decision),
+        "stand_in": matches!(&step.decision.reason, Reason::Secret(it) if it.stand_in.is_some()),
         "suggestion": suggestion(policy, step),
         "notes": step.notes,
         "near_misses": misses.collect::<Vec<_>>(),

@@ -204,7 +204,8 @@ fn tool_for<'a>(
         }
         (_, Some(tool), _) => return Ok((tool, scope)),
         (_, None, _) => {
-            let meant = closest(name, Tool::ALL.map(Tool::name));
+            let meant =
+                closest(name, Tool::ALL.map(Tool::name)).filter(|_| !LOOKALIKES.contains(&name));
             let advice = meant
                 .map(|it| format!("; did you mean `{it}`?"))
                 .unwrap_or_default();

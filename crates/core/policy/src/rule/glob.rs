@@ -105,7 +105,7 @@ impl Name {
     }
 
     /// The one name that it matches, if there is only one.
-    pub(crate) fn as_literal(&self) -> Option<&[u8]> {
+    pub fn as_literal(&self) -> Option<&[u8]> {
         match self.0.as_slice() {
             [Token::Text(text)] => Some(text),
             _ => None,

@@ -75,9 +75,16 @@ impl HostPattern {
                 .next()
                 .and_then(|rest| rest.split('/').next());
             let host = host.unwrap_or_default();
-            return Err(format!(
-                "a rule names a whole host; did you mean `WebFetch(domain:{host})`?"
-            ));
+            let has_path = text
+                .rsplit("://")
+                .next()
+                .is_some_and(|it| it.trim_end_matches('/').contains('/'));
+            return Err(match has_path {
+                true => format!(
+                    "a rule cannot name a path, and one for `{host}` would cover all else on that host too"
+                ),
+                false => format!("a rule names a host; did you mean `WebFetch(domain:{host})`?"),
+            });
         }
         let (host, port) = split_port(text)?;
         let hosts = match (host, host.strip_prefix("*.").map(Host::parse)) {

@@ -164,6 +164,8 @@ fn unknown_tool(name: &str) -> String {
         "`!` goes inside the brackets, as in `Read(!public.key)`".to_owned()
     } else if name.starts_with("mcp__") {
         "Pinfold does not govern the tools of other MCP servers; remove the rule".to_owned()
+    } else if name == "WebSearch" {
+        "Pinfold has no tool that searches the web; remove the rule".to_owned()
     } else if Tool::from_name(first).is_some() {
         format!("write `{first}` or `{first}(pattern)`, and give each rule its own quotes")
     } else {

@@ -4,7 +4,7 @@ pub mod report;
 
 use clap::{Args, ValueEnum};
 use pinfold_authoring::{Facts, Finding, Lint};
-use pinfold_policy::Document;
+use pinfold_policy::{Document, Policy};
 
 use super::Workspace;
 use crate::failure::Failure;
@@ -24,6 +24,9 @@ pub struct Check {
     /// The policies: files or builtin:NAME [default: pinfold.toml]
     #[arg(value_name = "FILE")]
     files: Vec<String>,
+    /// Also warn of what this policy would take away from them
+    #[arg(long, value_name = "FILE")]
+    ceiling: Option<String>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -48,7 +51,11 @@ enum Format {
 impl Check {
     pub fn run(self) -> Result<u8, Failure> {
         let (files, places) = self.workspace.policies(&self.files)?;
-        let facts = Facts::gather(&places);
+        let mut facts = Facts::gather(&places);
+        facts.ceiling = self
+            .ceiling
+            .map(|name| Policy::load(&name, &places))
+            .transpose()?;
         let check = |name: &String| Finding::all(Document::open(name, &places), &places, &facts);
         let findings: Vec<Finding> = files.iter().flat_map(check).collect();
         let errors = findings
