@@ -16,7 +16,18 @@ const CODE: [&str; 7] = [
 ];
 
 /// A file that marks a kind of installation, and what else that kind needs.
-const KINDS: [(&str, &[&str]); 6] = [
+const KINDS: [(&str, &[&str]); 8] = [
+    (
+        "bin/rustup",
+        &[
+            "registry",
+            "git",
+            "config.toml",
+            ".package-cache",
+            ".package-cache-mutate",
+        ],
+    ),
+    ("toolchains", &["toolchains", "settings.toml"]),
     ("pkg/tool", &["pkg", "src", "api", "go.env", "VERSION"]),
     ("jmods", &["jmods", "conf", "release"]),
     ("lib/jvm.cfg", &["conf", "release"]),
@@ -29,6 +40,13 @@ const KINDS: [(&str, &[&str]); 6] = [
 const LINKED: [&str; 16] = [
     "python3", "python", "node", "npm", "pnpm", "yarn", "bun", "deno", "go", "java", "mvn",
     "gradle", "ruby", "php", "cmake", "cargo",
+];
+
+/// Variables that name an installation which need not be on the `PATH`, each with a program that uses it.
+const ROOT_VARIABLES: [(&str, &str); 3] = [
+    ("RUSTUP_HOME", "cargo"),
+    ("JAVA_HOME", "java"),
+    ("GOROOT", "go"),
 ];
 
 /// Version managers that look for their folder in the home, unless this variable names it.
@@ -49,12 +67,12 @@ pub(super) struct Found {
 /// What `presets` does not open already. With `strict`, only for the programs that it lets start.
 pub(super) fn find(presets: &Policy, strict: bool) -> Found {
     let path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&path).filter(|it| it.is_absolute());
     // The repository chooses where its own links lead.
+    let is_outside = |it: &PathBuf| it.is_absolute() && !it.starts_with(presets.workspace());
+    let folders = env::split_paths(&path).filter(is_outside);
     let folders: Vec<PathBuf> = folders
-        .filter(|it| !it.starts_with(presets.workspace()))
         .filter_map(|it| it.canonicalize().ok())
-        .filter(|it| !it.starts_with(presets.workspace()))
+        .filter(is_outside)
         .collect();
     let may_start = |name: &&&str| {
         let start = format!("Bash({name}");
@@ -65,6 +83,12 @@ pub(super) fn find(presets: &Policy, strict: bool) -> Found {
         let mut files = folders.iter().map(|folder| folder.join(name));
         let real = files.find_map(|file| file.canonicalize().ok());
         installed.extend(real.and_then(|it| Some(it.parent()?.to_owned())));
+    }
+    for (variable, program) in ROOT_VARIABLES {
+        let root = env::var_os(variable)
+            .map(PathBuf::from)
+            .filter(|it| is_outside(it) && may_start(&&program));
+        installed.extend(root.and_then(|it| Some(it.canonicalize().ok()?.join("bin"))));
     }
     installed.sort();
     installed.dedup();
