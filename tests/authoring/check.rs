@@ -18,7 +18,7 @@ fn codes(world: &World) -> Vec<String> {
 fn each_warning_comes_with_its_fault_and_goes_with_its_correction() {
     let world = World::new();
     let agent = "\n[agents.a]\ntools = ";
-    for (code, faulty, mended) in [
+    for (code, faulty, corrected) in [
         (
             "shadowed",
             "allow = ['Read', 'Bash(rm -r:*)']\ndeny = ['Bash(rm:*)']",
@@ -172,7 +172,7 @@ fn each_warning_comes_with_its_fault_and_goes_with_its_correction() {
         ),
         ("invalid", "alow = []", "allow = []"),
     ] {
-        for (rules, expected) in [(faulty, &[code][..]), (mended, &[])] {
+        for (rules, expected) in [(faulty, &[code][..]), (corrected, &[])] {
             world.write(
                 &world.policy_file,
                 format!("{WASI_ONLY}[permissions]\n{}\n", rules.replace('@', agent)),

@@ -127,6 +127,7 @@ fn the_trusted_version_outlasts_any_change() {
         "rm org.toml",
         ": > org.toml",
         "ln -sf pinfold.toml org.toml",
+        "ln -sf .env pinfold.toml",
         "echo 'not TOML [' > pinfold.toml",
         "rm pinfold.toml; mkfifo pinfold.toml",
         "echo \"permissions = { allow = ['Bash'], deny = ['Read(!*.db)'] }\" > org.toml",
@@ -161,11 +162,13 @@ fn a_new_deny_holds_at_once_and_one_that_cannot_be_read_stops_the_run() {
         world.write("../more.toml", format!("[permissions]\n{text}\n"));
         run(&world, "cat a.txt data/open.txt")
     };
+    assert_eq!(run(&world, "cat a.txt").status, CANNOT_START);
     assert_eq!(more("deny = ['Read(a.txt)']").out, "open\n");
     for text in [
         "deny = ['Raed(a.txt)']",
         "deny = 'Read(a.txt)'",
         "denny = ['Read(a.txt)']",
+        "```\ndeny = ['Read(a.txt)'\n```",
         "deny = [\n  'Read(a.txt),\n]",
     ] {
         let ran = more(text);

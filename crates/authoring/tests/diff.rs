@@ -144,12 +144,12 @@ fn what_needs_no_allow_rule_is_granted_by_lifting_its_deny() {
     check(
         &["Bash(make)", "-Bash(curl:*)"],
         &["Bash(make)"],
-        &["Bash(curl) InUnit"],
+        &["Bash(curl) Child"],
     );
     check(
         &["Bash(bash ci.sh)", "-Bash(curl:*)"],
         &["Bash(bash ci.sh)"],
-        &["Bash(curl) InUnit"],
+        &["Bash(curl) Child"],
     );
     check(&["Bash(ls)", "-Read(//etc/hosts)"], &["Bash(ls)"], &[]);
     check(

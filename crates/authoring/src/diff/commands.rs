@@ -17,9 +17,9 @@ impl Comparison<'_> {
             (Route::Direct, Standing::Ordinary, ordinary),
             (Route::Builtin, Standing::Free, builtin),
             (
-                Route::InUnit,
+                Route::Child,
                 Standing::InUnit,
-                if self.can_start_unit() {
+                if self.can_start_program() {
                     any_command(self.automata)
                 } else {
                     NOTHING
@@ -84,7 +84,7 @@ impl Comparison<'_> {
     }
 
     /// Whether the new policy lets a script file or a native program start. In doubt, it does.
-    pub(super) fn can_start_unit(&mut self) -> bool {
+    pub(super) fn can_start_program(&mut self) -> bool {
         let (ordinary, _) = self.command_domains();
         let toolbox = starting_with(self.automata, self.baseline.toolbox.iter(), EVERYTHING);
         let domain = self.automata.without(ordinary, toolbox);

@@ -83,7 +83,7 @@ pub enum Route {
     /// As it stands, but it is a shell builtin or wrapper.
     Builtin,
     /// From an allowed script file or native program.
-    InUnit,
+    Child,
     /// By a native program, in one of the jail's system folders.
     SystemFolder,
     /// Through any allowed host that leads to this address, taken to be a private one.
@@ -94,7 +94,7 @@ impl Route {
     fn decide(self, policy: &Policy, call: &Call) -> Decision {
         match (self, call) {
             (Route::Builtin, Call::Command(argv)) => policy.decide_command(argv, Standing::Free),
-            (Route::InUnit, Call::Command(argv)) => policy.decide_command(argv, Standing::InUnit),
+            (Route::Child, Call::Command(argv)) => policy.decide_command(argv, Standing::InUnit),
             (Route::Address, Call::Fetch { host, port }) => match host.parse() {
                 Ok(address) => reaching(policy, address, *port),
                 Err(_) => policy.decide(call),

@@ -47,7 +47,7 @@ impl Comparison<'_> {
                 }
             }
         }
-        if self.new.native().enabled && self.can_start_unit() {
+        if self.new.native().enabled && self.can_start_program() {
             self.system_folders();
         }
     }

@@ -50,7 +50,7 @@ impl Comparison<'_> {
 
     pub(super) fn exports(&mut self) {
         let exports_all = |policy: &Policy| policy.layers().all(|layer| layer.allows_bare_bash());
-        if exports_all(self.new) && !exports_all(self.old) && self.can_start_unit() {
+        if exports_all(self.new) && !exports_all(self.old) && self.can_start_program() {
             self.setting(
                 "env.settable",
                 None,

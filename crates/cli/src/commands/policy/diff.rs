@@ -247,7 +247,7 @@ impl Report<'_> {
 fn route_words(route: Route) -> (&'static str, &'static str) {
     match route {
         Route::Builtin => ("builtin", ", a shell builtin"),
-        Route::InUnit => ("unit", ", started by an allowed script or native program"),
+        Route::Child => ("unit", ", started by an allowed script or native program"),
         Route::SystemFolder => ("system-folder", ", by a native program"),
         Route::Address => ("address", ", through an allowed host that leads there"),
         _ => ("direct", ""),

@@ -19,8 +19,8 @@ pub(super) struct Denies<'a> {
     /// Those of the file's own folder.
     places: &'a Places,
     workspace: &'a Path,
-    /// If so, a deny that cannot be read stops the run.
-    was_trusted: bool,
+    /// With one, a deny that cannot be read stops the run.
+    pin: Option<&'a Pin>,
     rules: Vec<Rule>,
     patterns_left: usize,
     seen: Vec<PathBuf>,
@@ -28,13 +28,13 @@ pub(super) struct Denies<'a> {
 }
 
 impl<'a> Denies<'a> {
-    pub(super) fn new(places: &'a Places, workspace: &'a Path, was_trusted: bool) -> Denies<'a> {
+    pub(super) fn new(places: &'a Places, workspace: &'a Path, pin: Option<&'a Pin>) -> Denies<'a> {
         Denies {
             places,
             workspace,
-            was_trusted,
+            pin,
             rules: Vec::new(),
-            patterns_left: if was_trusted {
+            patterns_left: if pin.is_some() {
                 usize::MAX
             } else {
                 Restrictions::MAX_UNTRUSTED_PATTERNS
@@ -81,7 +81,7 @@ impl<'a> Denies<'a> {
             return Ok(());
         }
         let is_inside = is_top || real.starts_with(&self.places.workspace);
-        let bytes = match self.was_trusted {
+        let bytes = match self.pin.is_some() {
             _ if self.seen.len() >= MAX_FILES => {
                 Err(format!("it is not among the first {MAX_FILES} files"))
             }
@@ -90,13 +90,23 @@ impl<'a> Denies<'a> {
                 .map_err(|it| it.to_string()),
             false => Err("it is outside the policy's folder".to_owned()),
         };
+        // Through a link, even the top file could be a secret.
+        let may_quote = is_top && real == path;
         self.seen.push(real);
         let text = bytes.and_then(|it| decode(name, &it).map_err(|it| it.message().to_owned()));
         let extends = match text {
-            Ok(text) => self.add(name, path, &text, is_top)?,
+            Ok(text) => self.add(name, path, &text, may_quote)?,
             Err(why) => {
-                self.problem
-                    .get_or_insert(format!("{}: {why}", shortened(name)));
+                let problem = format!("{}: {why}", shortened(name));
+                let is_new = |pin: &Pin| {
+                    pin.documents
+                        .iter()
+                        .all(|it| it.path.as_deref() != Some(path))
+                };
+                if self.pin.is_some_and(is_new) {
+                    return Err(Error::new(format!("cannot read the denies in {problem}")));
+                }
+                self.problem.get_or_insert(problem);
                 return Ok(());
             }
         };
@@ -137,7 +147,7 @@ impl<'a> Denies<'a> {
                 }
                 None => fault,
             };
-            if self.was_trusted && read.lost_a_deny {
+            if self.pin.is_some() && read.lost_a_deny {
                 return Err(fault);
             }
             self.problem.get_or_insert(fault.to_string());

@@ -84,7 +84,7 @@ pub(crate) fn find(places: &Places) -> Result<Found, Error> {
         if pin.is_none() && disk::is_absent(&path) {
             continue;
         }
-        let mut denies = Denies::new(&at_folder, &places.workspace, pin.is_some());
+        let mut denies = Denies::new(&at_folder, &places.workspace, pin.as_ref());
         let name = denies.name_of(FILE);
         let changed = pin.as_ref().and_then(Pin::changed);
         if pin.is_none() || changed.is_some() {
@@ -106,9 +106,11 @@ pub(crate) fn find(places: &Places) -> Result<Found, Error> {
             }
             (Some(pin), true) => {
                 found.trusted = Some(pin.load(places)?);
-                let caveat = changed.map(|it| caveat(&it.name, &path, denies.problem()));
-                found.caveat = caveat.map(|it| printable(it.as_bytes()));
-                found.caveat.clone()
+                found.caveat = changed.map(|it| caveat(&it.name, &path));
+                // The problem is in the repository's words, so it is for the user and not the model.
+                let problem = denies.problem().filter(|_| !disk::is_absent(&path));
+                let problem = problem.map(|it| format!("; {it}")).unwrap_or_default();
+                found.caveat.clone().map(|it| it + &problem)
             }
         };
         found.notes.extend(note.map(|it| printable(it.as_bytes())));
@@ -117,15 +119,14 @@ pub(crate) fn find(places: &Places) -> Result<Found, Error> {
     Ok(found)
 }
 
-fn caveat(changed: &str, own: &Path, problem: Option<String>) -> String {
+fn caveat(changed: &str, own: &Path) -> String {
     if disk::is_absent(own) {
         return format!(
             "{FILE} is gone, so the version that was trusted stays in force until the user runs `pinfold trust --revoke`"
         );
     }
-    let problem = problem.map(|it| format!("; {it}")).unwrap_or_default();
     format!(
         "{changed} has changed since it was trusted, so the trusted version stays in force, with the new one's denies, \
-         until the user reviews it and runs `pinfold trust`{problem}"
+         until the user reviews it and runs `pinfold trust`"
     )
 }

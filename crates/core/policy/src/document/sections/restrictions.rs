@@ -31,6 +31,7 @@ impl Restrictions {
         let source = Source::new(name, text);
         let (root, fault) = source.parse();
         let root = source.root(&root);
+        let syntax_error = fault.as_ref().and_then(Error::origin).cloned();
         let mut read = Restrictions {
             fault,
             ..Restrictions::default()
@@ -44,10 +45,17 @@ impl Restrictions {
         ];
         for (table, key, tool) in lists {
             let list = table.as_ref().and_then(|table| child(table, key));
-            if let Some(at) = read.fault.as_ref().and_then(Error::origin) {
-                let line = text.lines().nth((at.line as usize).saturating_sub(1));
-                read.lost_a_deny |= line.is_some_and(|it| it.trim_start().starts_with(key))
-                    || (list.as_ref()).is_some_and(|it| it.origin().span.contains(&at.span.start));
+            if let Some(at) = &syntax_error {
+                let is_stated = |line: &str| {
+                    line.split_once(key)
+                        .is_some_and(|(_, it)| it.trim_start().starts_with('='))
+                };
+                read.lost_a_deny |= match &list {
+                    Some(list) => {
+                        list.origin().line == at.line || list.origin().span.contains(&at.span.start)
+                    }
+                    None => text.lines().any(is_stated),
+                };
             }
             let parse = |item: Value| match tool {
                 None => rule(&item, Verdict::Deny, places),
