@@ -1,5 +1,11 @@
 //! The audit log, `pinfold log`, and the summary for CI.
 
+mod bounds;
+mod export;
+mod facts;
+mod signing;
+mod version_1;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;

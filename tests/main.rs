@@ -8,6 +8,9 @@
     reason = "tests work from outside the sandbox, and stop at the first surprise"
 )]
 
+#[macro_use]
+mod native;
+
 mod action;
 mod agents;
 mod audit;
@@ -20,7 +23,6 @@ mod help;
 mod hook;
 mod limits;
 mod mcp;
-mod native;
 mod policy_diff;
 mod programs;
 mod protected;

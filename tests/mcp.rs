@@ -17,7 +17,7 @@ const NEW: &str = "2026-07-28";
 /// Long enough to compile the toolbox on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-struct Client {
+pub struct Client {
     server: Child,
     input: Option<Box<dyn Write>>,
     lines: Receiver<String>,
@@ -26,7 +26,7 @@ struct Client {
 }
 
 impl Client {
-    fn start(world: &World, revision: &str, capabilities: Value) -> Client {
+    pub fn start(world: &World, revision: &str, capabilities: Value) -> Client {
         Client::with_flags(
             world,
             &["--policy", world.policy_path()],
@@ -82,7 +82,7 @@ impl Client {
         client
     }
 
-    fn send(&mut self, mut message: Value) {
+    pub fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         self.send_line(&message.to_string());
     }
@@ -92,13 +92,13 @@ impl Client {
         input.write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
-    fn receive(&self) -> Value {
+    pub fn receive(&self) -> Value {
         let line = self.lines.recv_timeout(PATIENCE).unwrap();
         assert!(!MARKS.iter().any(|mark| line.contains(mark)), "{line}");
         serde_json::from_str(&line).unwrap()
     }
 
-    fn begin(&mut self, method: &str, mut params: Value) -> u64 {
+    pub fn begin(&mut self, method: &str, mut params: Value) -> u64 {
         self.sent += 1;
         params["_meta"] = self.meta.clone();
         self.send(json!({"id": self.sent, "method": method, "params": params}));
@@ -115,11 +115,11 @@ impl Client {
     }
 
     #[track_caller]
-    fn bash(&mut self, script: &str) -> (String, bool) {
+    pub fn bash(&mut self, script: &str) -> (String, bool) {
         outcome(&self.request("tools/call", bash(script)))
     }
 
-    fn close(&mut self) -> Option<i32> {
+    pub fn close(&mut self) -> Option<i32> {
         self.input = None;
         self.server.wait().unwrap().code()
     }
@@ -145,7 +145,7 @@ fn outcome(reply: &Value) -> (String, bool) {
     )
 }
 
-fn accept(choice: &str) -> Value {
+pub fn accept(choice: &str) -> Value {
     json!({"action": "accept", "content": {"allow": choice}})
 }
 

@@ -1,11 +1,21 @@
-//! `pinfold changes` and `pinfold undo`.
+//! `pinfold changes`, `undo` and `redo`.
+
+mod calls;
+mod folders;
+mod listing;
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_json::json;
 
+use crate::mcp::Client;
 use crate::world::*;
+
+/// One run of many calls. Its log is `../log`.
+pub fn serve(world: &World) -> Client {
+    Client::start(world, "2025-06-18", json!({}))
+}
 
 /// Names, types, modes, link targets, link counts and contents.
 fn state(world: &World) -> String {
@@ -26,7 +36,7 @@ fn project() -> World {
 }
 
 #[test]
-fn undo_restores_exactly() {
+fn undo_and_redo_restore_exactly() {
     for script in [
         "sed -i s/alpha/beta/ a.txt; echo more >> a.txt; echo n > new.txt; rm link blob",
         "mv dir moved && echo y > moved/deep/x.sh && mkdir -p dir/deep/x.sh",
@@ -40,9 +50,24 @@ fn undo_restores_exactly() {
         let world = project();
         let before = state(&world);
         world.run(script).ok();
-        let ran = world.pinfold(&["undo"]);
-        assert!(ran.status == 0 && ran.err.is_empty(), "{script}: {ran:?}");
-        assert_eq!(state(&world), before, "{script}");
+        // A folder that the run has closed can be listed only by root.
+        let after = world
+            .bash("find . -printf '%p %y %m %l\\n' | sort; cat a.txt")
+            .out;
+        for command in ["undo", "redo", "undo"] {
+            let ran = world.pinfold(&[command]);
+            assert!(ran.status == 0 && ran.err.is_empty(), "{script}: {ran:?}");
+            match command {
+                "undo" => assert_eq!(state(&world), before, "{script}"),
+                _ => assert_eq!(
+                    world
+                        .bash("find . -printf '%p %y %m %l\\n' | sort; cat a.txt")
+                        .out,
+                    after,
+                    "{script}"
+                ),
+            }
+        }
         assert_eq!(world.host("ls ../outside"), "o.txt\n");
     }
 }
@@ -138,58 +163,6 @@ fn a_killed_run_can_be_undone() {
     child.wait().unwrap();
     world.pinfold(&["undo"]).ok();
     assert_eq!(state(&world), before);
-}
-
-#[test]
-fn what_is_not_kept_is_named_and_never_lost_by_undo() {
-    let world = World::new();
-    world.policy(
-        EVERYTHING,
-        &[],
-        "[undo]\nmax_size = '1KiB'\nskip = ['out', '!target']",
-    );
-    for path in ["big", "huge", "pkg/node_modules/dep/x.js"] {
-        world.write(path, "x".repeat(2000));
-    }
-    world.write("target/t", "t");
-    let before = state(&world);
-    world.run("mv big other; mv other third; mv pkg moved; echo > target/t; mkdir -p out/d; touch out/d/f").ok();
-    world.pinfold(&["undo"]).ok();
-    assert_eq!(state(&world), before);
-
-    world.run("touch huge; echo > a.txt").ok();
-    world.pinfold(&["undo"]).ok();
-
-    world
-        .run("echo > huge; echo > a.txt; echo > pkg/node_modules/dep/x.js")
-        .ok();
-    let ran = world.pinfold(&["undo"]);
-    assert!(
-        ran.status == 1 && ran.err.contains("huge was not kept") && ran.err.contains("max_size"),
-        "{ran:?}"
-    );
-    assert!(ran.err.contains("pkg/node_modules was not kept") && world.read("a.txt") == "alpha\n");
-}
-
-#[test]
-fn a_repository_is_put_back_whole_or_not_at_all() {
-    let world = World::new();
-    world.git_repo();
-    let fake_commit = "mkdir .git/objects/zz; echo x > .git/objects/zz/new; echo x > .git/ORIG_HEAD; echo b > a.txt";
-    let before = state(&world);
-    world.run(fake_commit).ok();
-    assert!(!world.pinfold(&["changes"]).ok().contains(".git"));
-    world.pinfold(&["undo"]).ok();
-    assert_eq!(state(&world), before);
-
-    world.run(fake_commit).ok();
-    world.host("sleep 0.05; git branch later");
-    let ran = world.pinfold(&["undo"]);
-    assert!(
-        ran.status == 1 && ran.err.contains("git has been used"),
-        "{ran:?}"
-    );
-    assert!(world.exists(".git/objects/zz/new") && world.read("a.txt") == "alpha\n");
 }
 
 #[test]

@@ -145,3 +145,42 @@ fn a_run_ends_when_nobody_reads_its_events() {
         &["cancelled"],
     );
 }
+
+#[test]
+fn the_log_has_the_model_and_tokens_of_each_request() {
+    for protocol in BOTH {
+        let stage = Stage::replying(protocol, [call("Agent", task("CHILD")), say("SUMMARY")]);
+        stage.agent(&["--audit", "../log"]);
+        let log = stage.world.read("../log");
+        let records = log
+            .lines()
+            .map(|it| serde_json::from_str::<Value>(it).unwrap());
+        let brief = |it: Value| {
+            json!([
+                it["agent"],
+                it["model"],
+                it["input_tokens"],
+                it["output_tokens"]
+            ])
+        };
+        let spent = |agent| {
+            json!([
+                agent,
+                "main-model",
+                server::INPUT_TOKENS,
+                server::OUTPUT_TOKENS
+            ])
+        };
+        assert_eq!(
+            Vec::from_iter(records.filter(|it| it["type"] == "model").map(brief)),
+            ["main", "general-purpose", "main"].map(spent)
+        );
+        assert!(
+            stage
+                .world
+                .pinfold(&["log", "../log"])
+                .ok()
+                .contains("model main-model: 300 tokens in, 30 out")
+        );
+    }
+}

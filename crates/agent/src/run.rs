@@ -178,6 +178,8 @@ impl Run {
                     self.tell(speaker, Event::Retrying { reason, wait })
                 }
                 Update::Spent(usage) => {
+                    // A log that cannot be written refuses the next tool call, and says why.
+                    let _ = self.engine().log_tokens(&speaker.name, model, usage.into());
                     let mut ledger = self.ledger();
                     ledger.usage += usage;
                     *ledger.by_model.entry(model.to_owned()).or_default() += usage;

@@ -1,14 +1,17 @@
 //! The flags that choose a policy and set up a run.
 
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 use pinfold_engine::{Builder, Engine, Places, Policy, Selection};
-use pinfold_records::journal::Journal;
+use pinfold_records::journal::{Changes, Choice};
+use pinfold_report::summary;
 
 use crate::failure::{Failure, REFUSED};
+use crate::output;
 use crate::terminal::Terminal;
-use crate::{output, summary};
 
 // The flags that say whose rights apply, and where.
 #[derive(Args, Clone, Default)]
@@ -81,6 +84,9 @@ pub struct SharedFlags {
     /// Add the audit log to this file [default: a new one in ~/.local/state/pinfold/logs]
     #[arg(long, value_name = "FILE")]
     pub audit: Option<PathBuf>,
+    /// Sign the audit log with this Ed25519 private key in PEM, which no tool can then read
+    #[arg(long, value_name = "FILE")]
+    pub sign_key: Option<PathBuf>,
     /// Exit with 126 if anything at all was refused
     #[arg(long)]
     pub fail_on_denial: bool,
@@ -99,12 +105,15 @@ impl SharedFlags {
         configure: impl FnOnce(Builder) -> Builder,
     ) -> Result<Engine, Failure> {
         print_notes(&policy);
-        let mut builder = Engine::builder(policy);
+        let mut builder = Engine::builder(policy).client("pinfold", None);
         if let Some(terminal) = Terminal::find() {
             builder = builder.asker(terminal);
         }
         if let Some(file) = &self.audit {
             builder = builder.audit(file);
+        }
+        if let Some(file) = &self.sign_key {
+            builder = builder.sign_key(file);
         }
         let engine = configure(builder).build()?;
         match &self.policy.agent {
@@ -118,12 +127,41 @@ impl SharedFlags {
         if let Err(error) = engine.close() {
             return Failure::from(error).report(REFUSED);
         }
-        summary::add_to_step(&engine);
+        if let Some(why) = engine.export_failure() {
+            output::notice(&format!("the audit log was not all exported: {why}"));
+        }
+        add_to_step_summary(&engine);
         if self.fail_on_denial && engine.denial_count() > 0 {
             REFUSED
         } else {
             status
         }
+    }
+}
+
+/// Adds a closed run to the step's summary, if this is a GitHub Actions step.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the file is named by the CI runner, not by a tool"
+)]
+fn add_to_step_summary(engine: &Engine) {
+    let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|it| !it.is_empty()) else {
+        return;
+    };
+    let text = summary::markdown(
+        &engine.audit_path(),
+        engine.run_id(),
+        engine.policy().places(),
+    );
+    let append = |text: String| {
+        OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(file)?
+            .write_all(text.as_bytes())
+    };
+    if let Err(error) = text.and_then(append) {
+        output::notice(&format!("cannot add to $GITHUB_STEP_SUMMARY: {error}"));
     }
 }
 
@@ -139,7 +177,7 @@ pub struct RunChoice {
 }
 
 impl RunChoice {
-    pub fn places(&self) -> Result<Places, Failure> {
+    pub fn places(&self, choice: Choice<'_>) -> Result<Places, Failure> {
         if let Some(folder) = &self.workspace {
             return Ok(Places::from_environment(folder)?);
         }
@@ -148,15 +186,33 @@ impl RunChoice {
             Places::discover(".".as_ref())?,
             Places::from_environment(".".as_ref())?,
         );
-        let latest = |places| Some(Journal::find(places, self.run.as_deref()).ok()??.run);
+        let choice = Choice {
+            run: self.run.as_deref(),
+            ..choice
+        };
+        let latest = |places| Some(Changes::find(places, choice).ok()??.run().to_owned());
         let was_here = found != here && latest(&here) > latest(&found);
         Ok(if was_here { here } else { found })
     }
 
     /// `None`, which it has said, if no run's changes are left in the workspace.
-    pub fn journal(&self) -> Result<Option<Journal>, Failure> {
-        let journal = Journal::find(&self.places()?, self.run.as_deref())?;
-        match (&journal, &self.run) {
+    pub fn changes(&self, choice: Choice<'_>) -> Result<Option<Changes>, Failure> {
+        let changes = Changes::find(
+            &self.places(choice)?,
+            Choice {
+                run: self.run.as_deref(),
+                ..choice
+            },
+        )?;
+        match (&changes, &self.run) {
+            (None, Some(run)) if choice.redo => {
+                return Err(Failure::new(format!(
+                    "no undo in this workspace has the id `{run}`; leave `--run` out for the last"
+                )));
+            }
+            (None, None) if choice.redo => {
+                output::notice("there is no undo to reverse in this workspace")
+            }
             (None, Some(run)) => {
                 return Err(Failure::new(format!(
                     "no run `{run}` has a journal for this workspace; it changed nothing here, or has been pruned"
@@ -165,6 +221,6 @@ impl RunChoice {
             (None, None) => output::notice("no run has left changes in this workspace"),
             (Some(_), _) => {}
         }
-        Ok(journal)
+        Ok(changes)
     }
 }

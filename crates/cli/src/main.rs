@@ -4,10 +4,8 @@ mod commands;
 mod failure;
 mod flags;
 mod interrupt;
-mod markdown;
 mod output;
 mod signals;
-mod summary;
 mod terminal;
 
 use std::process::ExitCode;

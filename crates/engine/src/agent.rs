@@ -40,7 +40,7 @@ impl Agent {
         let number = run.agents.fetch_add(1, Relaxed);
         if let Some(parent_id) = parent {
             let agent = name.to_owned();
-            (run.log.queue(Event::Agent {
+            (run.audit.log.queue(Event::Agent {
                 agent,
                 agent_id: number,
                 parent_id,

@@ -65,6 +65,7 @@ pub enum Answer {
 pub(crate) fn why(decision: &Decision) -> String {
     let why = match (&decision.reason, decision.rule()) {
         (Reason::Protected(why), _) => format!("it is protected, since {why}"),
+        (Reason::Other(why), _) => why.clone(),
         (_, Some(rule)) => {
             let reason = rule
                 .reason()

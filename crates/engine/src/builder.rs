@@ -1,22 +1,22 @@
 //! Sets up a run.
 
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pinfold_gate::Totals;
 use pinfold_policy::Policy;
+use pinfold_records::journal::Recorder;
+use pinfold_records::new_run_id;
 
 use crate::agent::Agent;
 use crate::ask::Asker;
+use crate::audit::AuditSettings;
 use crate::dispatch::Dispatcher;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::registry::Registry;
 use crate::run::{NoticeHandler, Run, new_scratch};
 use crate::tool::ToolHandler;
-use pinfold_records::audit::{Log, Place};
-use pinfold_records::journal::Recorder;
-use pinfold_records::new_run_id;
 
 /// Sets up a run. See [`Engine::builder`].
 #[must_use]
@@ -26,7 +26,7 @@ pub struct Builder {
     asker: Option<Arc<dyn Asker>>,
     on_notice: Option<NoticeHandler>,
     saves_long_output: bool,
-    audit: Option<PathBuf>,
+    audit: AuditSettings,
     session: Option<PathBuf>,
 }
 
@@ -39,7 +39,7 @@ impl Engine {
             asker: None,
             on_notice: None,
             saves_long_output: true,
-            audit: None,
+            audit: AuditSettings::default(),
             session: None,
         }
     }
@@ -72,7 +72,20 @@ impl Builder {
 
     /// Adds the run's audit log to this file, in place of a new one in the user's state folder.
     pub fn audit(mut self, file: impl Into<PathBuf>) -> Builder {
-        self.audit = Some(file.into());
+        self.audit.file = Some(file.into());
+        self
+    }
+
+    /// Signs the audit log with the Ed25519 key in this PEM file, which is then denied to every tool.
+    pub fn sign_key(mut self, file: impl Into<PathBuf>) -> Builder {
+        self.audit.key = Some(file.into());
+        self
+    }
+
+    /// Names, in the audit log, the program that makes the calls and its id for the conversation.
+    pub fn client(mut self, name: &str, session: Option<&str>) -> Builder {
+        (self.audit.client, self.audit.session) =
+            (Some(name.to_owned()), session.map(str::to_owned));
         self
     }
 
@@ -89,15 +102,16 @@ impl Builder {
         let own_paths = [
             std::env::current_exe().ok(),
             Some(scratch.shelf().to_owned()),
-            self.audit.clone(),
+            self.audit.file.clone(),
         ];
         let policy = self.policy.protecting(own_paths.into_iter().flatten());
+        let policy = self.audit.guard(policy)?;
         let id = new_run_id();
-        let place = Place::open(self.audit.as_deref(), &policy, &id).map_err(Error::Audit)?;
+        let audit = self.audit.start(&id, &policy).map_err(Error::Audit)?;
         if let Some(handler) = self
             .on_notice
             .as_ref()
-            .filter(|_| place.path.starts_with(scratch.shelf()))
+            .filter(|_| audit.log.path().starts_with(scratch.shelf()))
         {
             let shelf = scratch.shelf().display();
             handler(&format!(
@@ -105,10 +119,10 @@ impl Builder {
             ));
         }
         let run = Run {
-            log: Log::start(place, self.audit.is_none(), &id, &policy).map_err(Error::Audit)?,
+            audit,
+            totals: Totals::new(policy.limits()),
             journal: Recorder::new(&policy, &id),
             id,
-            unlogged_values: unlogged_values(&policy),
             calls_begun: Default::default(),
             calls_ended: Default::default(),
             is_closing: Default::default(),
@@ -117,7 +131,7 @@ impl Builder {
             session: self.session,
             on_notice: self.on_notice,
             saves_long_output: self.saves_long_output,
-            standing_answers: Default::default(),
+            approved_for_run: Default::default(),
             denials: Default::default(),
             agents: Default::default(),
             editing: Default::default(),
@@ -128,29 +142,4 @@ impl Builder {
             tools: Arc::new(self.tools),
         })
     }
-}
-
-/// Shorter values, such as `1` or `true`, are no secrets, and turn up in commands by chance.
-const SHORTEST_SECRET: usize = 6;
-
-fn unlogged_values(policy: &Policy) -> Vec<(Vec<u8>, String)> {
-    let passed = policy
-        .env()
-        .pass
-        .iter()
-        .filter_map(|name| Some((name, std::env::var_os(name)?.into_vec())));
-    let set = policy
-        .env()
-        .set
-        .iter()
-        .map(|(name, value)| (name, value.clone().into_bytes()));
-    let long = passed
-        .chain(set)
-        .filter(|(_, value)| value.len() >= SHORTEST_SECRET);
-    let mut values: Vec<_> = long
-        .map(|(name, value)| (value, format!("${name}")))
-        .collect();
-    // One value may hold another.
-    values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-    values
 }

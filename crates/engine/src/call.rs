@@ -87,6 +87,7 @@ impl OpenCall {
             limits,
             timeout.unwrap_or(limits.timeout),
             cancellers.collect(),
+            agent.run.totals.clone(),
         );
         let asker = self.control.asker.or_else(|| agent.run.asker.clone());
         let observer = Arc::new(CallObserver::begin(agent, tool, asker, &budget));
@@ -213,6 +214,10 @@ impl ToolCall {
                 format!("timed out after {time}; to allow more, raise `timeout` under [limits]")
             }
             Halt::Limit(Limit::Memory) => over("memory", ByteSize(limits.memory).to_string()),
+            Halt::Limit(Limit::Written) if self.cx.budget().is_short_of_disk() => {
+                over("disk", ByteSize(limits.disk).to_string())
+            }
+            Halt::Limit(Limit::Inodes) => over("inodes", limits.inodes.to_string()),
             Halt::Limit(Limit::Written) => over("written", ByteSize(limits.written).to_string()),
             Halt::Limit(Limit::Processes) => over("processes", limits.processes.to_string()),
         });

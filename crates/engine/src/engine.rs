@@ -183,7 +183,7 @@ impl Engine {
 
     /// The run's audit log.
     pub fn audit_path(&self) -> PathBuf {
-        self.agent.run.log.path()
+        self.agent.run.audit.log.path()
     }
 
     /// Ends the run for all its agents: cancels their calls, waits briefly for those, and closes the audit log.

@@ -18,6 +18,7 @@
 
 mod agent;
 mod ask;
+mod audit;
 mod builder;
 mod call;
 mod control;
@@ -26,8 +27,10 @@ mod engine;
 mod error;
 #[doc(hidden)]
 pub mod explain;
+mod http;
 mod native;
 mod observer;
+mod otlp;
 mod pool;
 mod registry;
 mod result;
@@ -47,6 +50,7 @@ pub use error::Error;
 pub use native::anticipate;
 pub use native::enable_native;
 pub use pinfold_policy::{Places, Policy, Selection};
+pub use pinfold_records::audit::Tokens;
 pub use result::{Denial, ToolResult};
 pub use script::{Finished, Script};
 pub use tool::ToolSpec;

@@ -2,13 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use bstr::ByteSlice;
-use pinfold_gate::{Budget, Change, Decided, Halt, Observer};
-use pinfold_policy::{Call, Decision, Policy, Reason, Verdict, printable};
+use pinfold_gate::{Budget, Change, Decided, Halt, Observer, Tier};
+use pinfold_policy::{Call, Decision, Policy, Reason, Verdict, blanked, printable};
+use pinfold_records::audit::{Event, now};
+use pinfold_records::journal::Refusal;
+use rustix::io::Errno;
 
 use crate::agent::Agent;
 use crate::ask::{self, Answer, Asker, Question};
@@ -16,15 +19,12 @@ use crate::error::plainly;
 use crate::result::Denial;
 use crate::sync::lock;
 use crate::truncate;
-use pinfold_records::audit::Event;
 
 /// A script can be refused without end, so only this many messages of one call are shown.
 const MAX_MESSAGES: usize = 1000;
 
 /// A refused command can be megabytes long.
 const MAX_MESSAGE_CHARS: usize = 2000;
-
-const MAX_LOGGED_CHARS: usize = 16_000;
 
 pub(crate) struct CallObserver {
     agent: Arc<Agent>,
@@ -63,7 +63,7 @@ impl CallObserver {
             agent: agent.clone(),
             tool: tool.to_owned(),
             number: run.calls_begun.fetch_add(1, Relaxed) + 1,
-            started: run.log.elapsed(),
+            started: run.audit.log.elapsed(),
             asker,
             budget: Arc::clone(budget),
             answers: Mutex::default(),
@@ -89,14 +89,14 @@ impl CallObserver {
                 plainly(&error)
             ));
         }
-        let logged = run.log.write(Event::Tool {
+        let logged = run.audit.log.write(Event::Tool {
             agent: agent.name.as_str().into(),
             agent_id: agent.number,
             tool_call: self.number,
             tool: self.tool.clone().into(),
             status,
             started_ms: self.started.as_millis() as u64,
-            duration_ms: (run.log.elapsed() - self.started).as_millis() as u64,
+            duration_ms: (run.audit.log.elapsed() - self.started).as_millis() as u64,
         });
         if let Err(error) = logged {
             self.fail_to_log(&error);
@@ -106,20 +106,15 @@ impl CallObserver {
     }
 
     fn log(&self, decided: &Decided) -> io::Result<()> {
-        let (log, rule) = (&self.agent.run.log, decided.decision.rule());
-        let call = match &decided.call {
-            Call::Command(argv) => {
-                let redacted = Call::Command(argv.iter().map(|word| self.redact(word)).collect());
-                truncate::line(&self.policy().describe(&redacted), MAX_LOGGED_CHARS)
-            }
-            other => self.policy().describe(other),
-        };
+        let (audit, rule) = (&self.agent.run.audit, decided.decision.rule());
+        let (log, call) = (&audit.log, audit.describe(self.policy(), &decided.call));
         let event = Event::Decision {
+            time: now(),
             agent: self.agent.name.as_str().into(),
             tool_call: self.number,
             call: call.into(),
             decision: if decided.allowed { "allow" } else { "deny" }.into(),
-            rule: rule.map(|rule| rule.text().into()),
+            rule: rule.map(|rule| blanked(rule.text())),
             source: rule.map(|rule| rule.source().into()),
             tier: decided.tier.name().into(),
             asked: decided.decision.verdict == Verdict::Ask,
@@ -132,11 +127,28 @@ impl CallObserver {
         }
     }
 
-    fn redact(&self, word: &[u8]) -> Vec<u8> {
-        let values = self.agent.run.unlogged_values.iter();
-        values.fold(word.to_vec(), |word, (value, name)| {
-            word.replace(value, name)
+    /// Asks whether a file may be changed with no way back, and reports the outcome.
+    fn may_lose(&self, path: &Path, why: &str) -> bool {
+        let reason = Reason::Other(format!("it could not be undone, since {why}"));
+        let (call, decision) = (
+            Call::Edit(path.to_owned()),
+            Decision {
+                verdict: Verdict::Ask,
+                reason,
+            },
+        );
+        let pause = self.budget.pause();
+        let allowed = self.ask(&call, &decision) && self.budget.check().is_ok();
+        drop(pause);
+        self.decided(&Decided {
+            call,
+            decision,
+            tier: Tier::Tool,
+            allowed,
+            probe: false,
         })
+        .is_ok()
+            && allowed
     }
 
     fn fail_to_log(&self, error: &io::Error) {
@@ -209,16 +221,21 @@ impl Observer for CallObserver {
             },
             budget: Arc::clone(&self.budget),
         };
-        let scope = match (&question.rule, &question.source) {
-            (Some(rule), Some(source)) => format!("{rule} at {source}"),
+        // Agreeing to an edit is not agreeing to lose the file.
+        let subject = match &decision.reason {
+            Reason::Other(why) => format!("{}: {why}", question.call),
             _ => question.call.clone(),
         };
-        let standing = &self.agent.run.standing_answers;
+        let scope = match (&question.rule, &question.source) {
+            (Some(rule), Some(source)) => format!("{rule} at {source}"),
+            _ => subject.clone(),
+        };
+        let approved = &self.agent.run.approved_for_run;
         let mut answers = lock(&self.answers);
-        if lock(standing).contains(&scope) {
+        if lock(approved).contains(&scope) {
             return true;
         }
-        if let Some(&allowed) = answers.get(&question.call) {
+        if let Some(&allowed) = answers.get(&subject) {
             return allowed;
         }
         let answer = if question.is_withdrawn() {
@@ -227,37 +244,58 @@ impl Observer for CallObserver {
             asker.ask(&question)
         };
         if answer == Answer::ForRun {
-            lock(standing).insert(scope);
+            lock(approved).insert(scope);
         }
         let allowed = answer != Answer::No;
         if allowed && let Call::Edit(path) = call {
             answers.insert(self.policy().describe(&Call::Read(path.clone())), true);
         }
-        // Each run of a command is a new deed; a file is opened many times for one.
+        // A command is asked about each time. A file is opened many times for one purpose.
         if !matches!(call, Call::Command(_)) {
-            answers.insert(question.call, allowed);
+            answers.insert(subject, allowed);
         }
         allowed
     }
 
     fn changing(&self, change: &Change) -> io::Result<()> {
-        let agent = &self.agent;
-        let kept = agent
-            .run
-            .journal
-            .changing(self.number, change, agent.gate.scratch().shelf());
-        kept.inspect_err(|error| {
-            let (Change::Entry(path) | Change::Move { from: path, .. }) = change;
-            let edit = self.policy().describe(&Call::Edit(path.clone()));
-            self.notice(&format!(
-                "refused {edit}: cannot keep it in the undo journal: {}",
-                plainly(error)
-            ));
-        })
+        let (journal, scratch) = (&self.agent.run.journal, self.agent.gate.scratch());
+        loop {
+            match journal.changing(self.number, change, scratch.shelf()) {
+                Ok(()) => return Ok(()),
+                Err(Refusal::Irreversible { path, why }) if self.may_lose(&path, &why) => {
+                    journal.accept_loss(&path)
+                }
+                Err(Refusal::Irreversible { .. }) => return Err(Errno::ACCESS.into()),
+                Err(Refusal::Io(error)) => {
+                    let (Change::Entry(path) | Change::Move { from: path, .. }) = change;
+                    let edit = self.policy().describe(&Call::Edit(path.clone()));
+                    self.notice(&format!(
+                        "refused {edit}: cannot keep it in the undo journal: {}",
+                        plainly(&error)
+                    ));
+                    return Err(error);
+                }
+            }
+        }
     }
 
-    fn overlooks(&self, folder: &std::path::Path) -> bool {
-        self.agent.run.journal.skips(folder)
+    fn overlooks(&self, folder: &Path) -> bool {
+        self.agent.run.journal.covers(self.number, folder)
+    }
+
+    fn requesting(&self, method: &str, url: &str) -> io::Result<()> {
+        let audit = &self.agent.run.audit;
+        let event = Event::Request {
+            time: now(),
+            agent: self.agent.name.as_str().into(),
+            tool_call: self.number,
+            method: audit.show(method).into(),
+            url: audit.show(url).into(),
+        };
+        audit
+            .log
+            .write(event)
+            .inspect_err(|error| self.fail_to_log(error))
     }
 
     fn notice(&self, text: &str) {

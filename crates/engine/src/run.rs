@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use pinfold_gate::Scratch;
+use pinfold_gate::{Scratch, Totals};
+use pinfold_records::journal::Recorder;
 
 use crate::ask::Asker;
+use crate::audit::Audit;
 use crate::dispatch::Dispatcher;
 use crate::pool::Pool;
-use pinfold_records::audit::Log;
-use pinfold_records::journal::Recorder;
 
 /// Takes Pinfold's own messages, one line at a time.
 pub(crate) type NoticeHandler = Box<dyn Fn(&str) + Send + Sync>;
@@ -28,12 +28,11 @@ pub(crate) struct Run {
     pub(crate) session: Option<PathBuf>,
     pub(crate) on_notice: Option<NoticeHandler>,
     pub(crate) saves_long_output: bool,
-    pub(crate) log: Log,
+    pub(crate) audit: Audit,
+    pub(crate) totals: Arc<Totals>,
     pub(crate) journal: Recorder,
-    /// The values that `[env]` brings in, and what stands for each in the log.
-    pub(crate) unlogged_values: Vec<(Vec<u8>, String)>,
     /// What a person has allowed for the whole run.
-    pub(crate) standing_answers: Mutex<HashSet<String>>,
+    pub(crate) approved_for_run: Mutex<HashSet<String>>,
     pub(crate) denials: AtomicU64,
     pub(crate) agents: AtomicU64,
     pub(crate) calls_begun: AtomicU64,
@@ -61,7 +60,7 @@ impl Run {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.journal.close();
-        self.log.close(self.denials.load(Relaxed))
+        self.audit.close(self.denials.load(Relaxed))
     }
 }
 

@@ -39,7 +39,7 @@ impl Comparison<'_> {
                 "timeout" => {
                     Some(humantime::format_duration(Duration::from_nanos(value)).to_string())
                 }
-                "memory" | "written" => Some(size(value)),
+                "memory" | "written" | "disk" | "log_size" => Some(size(value)),
                 _ => Some(value.to_string()),
             };
             if new > old && (self.agent.is_none() || key == "max_turns") {
@@ -121,6 +121,17 @@ impl Comparison<'_> {
         let [before, after] = [old, new].map(|policy| policy.undo().max_size);
         if after < before {
             self.setting("undo.max_size", Some(size(before)), Some(size(after)));
+        }
+        let demands = |policy: &Policy| {
+            [
+                ("audit.require_signing", policy.audit().require_signing),
+                ("audit.require_export", policy.audit().require_export),
+            ]
+        };
+        for ((key, before), (_, after)) in demands(old).into_iter().zip(demands(new)) {
+            if before && !after {
+                self.setting(key, Some(before.to_string()), Some(after.to_string()));
+            }
         }
         for agent in new
             .agents()

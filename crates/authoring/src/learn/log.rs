@@ -26,12 +26,9 @@ fn read(log: &Path, workspace: Option<&Path>, learner: &mut Option<Learner>) -> 
     for (index, record) in records.enumerate() {
         let event = record.map_err(|error| error.to_string())?.event;
         let learned = match (event, learner.as_mut()) {
-            (
-                Event::Start {
-                    workspace: logged, ..
-                },
-                None,
-            ) => start(&logged, workspace).map(|it| *learner = Some(it)),
+            (Event::Start(logged), None) => {
+                start(&logged.workspace, workspace).map(|it| *learner = Some(it))
+            }
             (_, None) => return Err("it does not begin with the start of a run".to_owned()),
             (Event::Tool { tool, .. }, Some(learner)) if tool == "Bash" => {
                 learner.ran_script();

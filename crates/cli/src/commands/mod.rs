@@ -1,7 +1,7 @@
 //! The subcommands, one to a file.
 
 mod agent;
-pub mod changes;
+mod changes;
 mod doctor;
 pub mod hook;
 mod init;
@@ -45,8 +45,10 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Show what a run changed, as a patch
     Changes(changes::Changes),
-    /// Put back what a run changed
+    /// Put back what a run, or its last calls, changed
     Undo(undo::Undo),
+    /// Reverse an undo
+    Redo(undo::Redo),
     /// Show or verify an audit log
     Log(log::Log),
     /// Print a completion script for a shell
@@ -71,6 +73,7 @@ impl Command {
             Command::Doctor(command) => command.run(),
             Command::Changes(command) => command.run(),
             Command::Undo(command) => command.run(),
+            Command::Redo(command) => command.run(),
             Command::Log(command) => command.run(),
             Command::Completions(command) => command.run(),
             Command::Man(command) => command.run(),

@@ -19,6 +19,24 @@ pub struct Budget {
     memory: Meter,
     processes: Meter,
     written: Meter,
+    totals: Arc<Totals>,
+}
+
+/// What all the calls of one run may still use.
+#[derive(Debug)]
+pub struct Totals {
+    disk: Meter,
+    inodes: Meter,
+}
+
+impl Totals {
+    /// With nothing used.
+    pub fn new(limits: &Limits) -> Arc<Totals> {
+        Arc::new(Totals {
+            disk: Meter::new(limits.disk),
+            inodes: Meter::new(limits.inodes),
+        })
+    }
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +52,24 @@ struct Meter {
     limit: u64,
 }
 
+impl Meter {
+    fn new(limit: u64) -> Meter {
+        Meter {
+            used: AtomicU64::new(0),
+            limit,
+        }
+    }
+
+    fn charge(&self, amount: u64) -> bool {
+        let add = |used: u64| used.checked_add(amount).filter(|&sum| sum <= self.limit);
+        self.used.fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    fn remaining(&self) -> u64 {
+        self.limit.saturating_sub(self.used.load(Relaxed))
+    }
+}
+
 impl Budget {
     /// Starts the clock.
     pub fn new(limits: &Limits) -> Arc<Budget> {
@@ -42,7 +78,7 @@ impl Budget {
 
     /// Starts the clock with a time limit of the caller's, which the policy's caps.
     pub fn with_timeout(limits: &Limits, timeout: Duration) -> Arc<Budget> {
-        Budget::cancellable(limits, timeout, Vec::new())
+        Budget::cancellable(limits, timeout, Vec::new(), Totals::new(limits))
     }
 
     /// The same, and cancelled once any of the flags is set. Flags, so that a signal handler can do it.
@@ -50,20 +86,18 @@ impl Budget {
         limits: &Limits,
         timeout: Duration,
         cancellers: Vec<Arc<AtomicBool>>,
+        totals: Arc<Totals>,
     ) -> Arc<Budget> {
-        let meter = |limit| Meter {
-            used: AtomicU64::new(0),
-            limit,
-        };
         Arc::new(Budget {
             started: Instant::now(),
             timeout: timeout.min(limits.timeout),
             pauses: Mutex::default(),
             halted: OnceLock::new(),
             cancellers,
-            memory: meter(limits.memory),
-            processes: meter(limits.processes.into()),
-            written: meter(limits.written),
+            totals,
+            memory: Meter::new(limits.memory),
+            processes: Meter::new(limits.processes.into()),
+            written: Meter::new(limits.written),
         })
     }
 
@@ -96,24 +130,33 @@ impl Budget {
 
     /// Uses up some of a limit, or ends the call.
     pub fn charge(&self, limit: Limit, amount: u64) -> Result<(), Halt> {
-        let meter = self.meter(limit);
-        let add = |used: u64| used.checked_add(amount).filter(|&sum| sum <= meter.limit);
-        match meter.used.fetch_update(Relaxed, Relaxed, add) {
-            Ok(_) => Ok(()),
-            Err(_) => Err(self.halt(Halt::Limit(limit))),
+        match amount <= self.remaining(limit) && self.meters(limit).all(|it| it.charge(amount)) {
+            true => Ok(()),
+            false => Err(self.halt(Halt::Limit(limit))),
         }
     }
 
     /// Gives back what was charged.
     pub fn release(&self, limit: Limit, amount: u64) {
         let subtract = |used: u64| Some(used.saturating_sub(amount));
-        let _ = (self.meter(limit).used).fetch_update(Relaxed, Relaxed, subtract);
+        for meter in self.meters(limit) {
+            let _ = meter.used.fetch_update(Relaxed, Relaxed, subtract);
+        }
     }
 
     /// How much of a limit is left.
     pub fn remaining(&self, limit: Limit) -> u64 {
-        let meter = self.meter(limit);
-        meter.limit.saturating_sub(meter.used.load(Relaxed))
+        self.meters(limit).map(Meter::remaining).min().unwrap_or(0)
+    }
+
+    /// Whether the run's `disk` limit leaves less than the call's `written`.
+    pub fn is_short_of_disk(&self) -> bool {
+        self.totals.disk.remaining() < self.written.remaining()
+    }
+
+    /// Stops the clock, while compiling or waiting for a person.
+    pub fn pause(self: &Arc<Self>) -> Pause {
+        Pause::begin(self)
     }
 
     /// The time that has counted so far.
@@ -128,12 +171,16 @@ impl Budget {
         self.started.elapsed() >= moment && self.elapsed() >= moment
     }
 
-    fn meter(&self, limit: Limit) -> &Meter {
-        match limit {
+    fn meters(&self, limit: Limit) -> impl Iterator<Item = &Meter> {
+        let own = match limit {
             Limit::Memory => &self.memory,
             Limit::Processes => &self.processes,
             Limit::Written => &self.written,
-        }
+            Limit::Inodes => &self.totals.inodes,
+        };
+        [own]
+            .into_iter()
+            .chain((limit == Limit::Written).then_some(&self.totals.disk))
     }
 
     fn pauses(&self) -> MutexGuard<'_, Pauses> {

@@ -29,6 +29,8 @@ pub enum Limit {
     Processes,
     /// Bytes written to files.
     Written,
+    /// Files, folders and links made, by the whole run.
+    Inodes,
 }
 
 impl Halt {

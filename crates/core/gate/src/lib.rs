@@ -17,7 +17,7 @@ mod stream;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use budget::{Budget, Memory, Pause, Process};
+pub use budget::{Budget, Memory, Pause, Process, Totals};
 pub use command::{Command, Launcher, MAX_COMMAND_DEPTH};
 pub use context::{Context, Gate};
 pub use descriptors::Descriptors;

@@ -22,6 +22,11 @@ pub trait Observer: Send + Sync {
         false
     }
 
+    /// An HTTP request is about to be decided on. An error here prevents it.
+    fn requesting(&self, _method: &str, _url: &str) -> io::Result<()> {
+        Ok(())
+    }
+
     /// A message of Pinfold's own, which no redirect may hide.
     fn notice(&self, text: &str);
 }

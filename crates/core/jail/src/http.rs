@@ -23,6 +23,8 @@ pub struct Request {
     pub host: String,
     /// The port, never zero.
     pub port: u16,
+    /// The method, and the URL or for `CONNECT` the host and port, as the client sent them.
+    pub line: (String, String),
     /// The head to send to the server in place of the client's. `None` for `CONNECT`.
     pub forward: Option<Vec<u8>>,
     /// How many bytes the client's head took.
@@ -70,6 +72,7 @@ pub fn parse_request(bytes: &[u8]) -> Result<Option<Request>, Malformed> {
     Ok(Some(Request {
         host,
         port,
+        line: (method.to_owned(), target.to_owned()),
         forward,
         length,
     }))

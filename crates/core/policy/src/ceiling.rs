@@ -64,6 +64,7 @@ impl Settings {
         self.env
             .settable
             .retain(|it| !caps("env.settable") || ceiling.env.settable.contains(it));
+        self.audit.join(ceiling.audit);
         self.native.enabled &= ceiling.native.enabled;
         self.native.loopback &= !caps("native.loopback") || ceiling.native.loopback;
         self.native

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod agents;
+mod audit;
 mod call;
 mod ceiling;
 mod claude;
@@ -31,6 +32,7 @@ mod trust;
 pub mod view;
 
 pub use agents::Agent;
+pub use audit::Audit;
 pub use call::{Access, Call, Standing, Tool};
 pub use decision::{Decision, Layer, Protection, Reason, Verdict};
 pub use document::{Document, Files, Origin, SCHEMA, Subject, Test};
@@ -40,6 +42,7 @@ pub use places::Places;
 pub use policy::Policy;
 pub use presets::presets;
 pub use rule::Rule;
+pub use secrets::{blank_arguments, blanked};
 pub use select::Selection;
 pub use settings::{Env, Limits, Native, Program, Undo};
 pub use text::printable;

@@ -76,6 +76,7 @@ impl Policy {
             loopback: false,
             path: Vec::new(),
         };
+        let mut audit = crate::Audit::default();
         let mut undo = crate::Undo::default();
         let mut programs = BTreeMap::new();
         let mut agents = Vec::from(Agent::built_in(places)?);
@@ -102,6 +103,7 @@ impl Policy {
                 .undo_skip
                 .iter()
                 .for_each(|entry| undo.amend_skip(entry));
+            audit.join(document.audit);
             undo.max_size = document.undo_max_size.unwrap_or(undo.max_size);
             programs.extend(document.programs);
             for agent in document.agents {
@@ -131,6 +133,7 @@ impl Policy {
                 env: set.env.clone(),
                 native,
                 undo,
+                audit,
                 programs,
             },
             layers: vec![Arc::new(set)],
@@ -159,7 +162,7 @@ impl Policy {
         })
     }
 
-    /// This policy, less any right to change a file outside the workspace.
+    /// This policy, less any right to change a file outside the workspace. It is for a test, whose log is nobody's evidence.
     pub fn writing_only_inside(&self) -> Result<Policy, Error> {
         let mut set = RuleSet::new(Layer::Ceiling("of a test".into()));
         set.inherited = vec![Tool::Bash, Tool::Read, Tool::WebFetch, Tool::Agent];
@@ -170,7 +173,10 @@ impl Policy {
             self.places(),
         )?;
         set.rules.push(Arc::new(inside));
-        Ok(self.changed(|contents| contents.layers.push(Arc::new(set))))
+        Ok(self.changed(|contents| {
+            contents.layers.push(Arc::new(set));
+            contents.settings.audit = crate::Audit::default();
+        }))
     }
 
     /// The file or `builtin:NAME` that it was read from.

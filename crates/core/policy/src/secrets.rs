@@ -1,39 +1,58 @@
-//! Finds what looks like a secret, so that it is not copied into a policy, which gets committed.
+//! Finds text that looks like a credential, so that it reaches no log, summary or written policy.
+//!
+//! It goes by shape alone, so it can miss a credential. It takes time in proportion to the text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+/// What stands for a credential in a log. It reads as a variable, like the values that `[env]` brings in.
+const MASK: &str = "$REDACTED";
+
+/// Stands between the words of a command, none of which can hold it.
+const NEXT_WORD: u8 = 0;
+
 /// How the tokens of well-known services start.
-const TOKEN_STARTS: [&str; 16] = [
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "xoxb-",
-    "xoxp-",
-    "npm_",
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "eyJ",
+#[rustfmt::skip]
+const TOKEN_STARTS: [&str; 42] = [
+    "sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", // Anthropic, OpenAI, Stripe
+    "ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "glpat-", "glrt-", "gldt-", "glcbt-", "ATATT", // forges
+    "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", // Slack
+    "npm_", "pypi-", "rubygems_", "dckr_pat_", "hf_", // registries
+    "AKIA", "ASIA", "AIza", "ya29.", "GOCSPX-", "dop_v1_", "dapi", "hvs.", "hvb.", // clouds and vaults
+    "SG.", "shpat_", "glsa_", "lin_api_", "tskey-", "AGE-SECRET-KEY-", // other services
+    "eyJ", // a JSON Web Token
 ];
 const SHORTEST_TOKEN: usize = 20;
-/// How the name of a variable, option or header that holds one ends.
-const NAME_ENDS: [&str; 8] = [
+/// How the name of a variable, option, field or header that holds one ends.
+const NAME_ENDS: [&str; 15] = [
     "key",
     "token",
     "secret",
     "password",
     "passwd",
+    "passphrase",
     "pass",
+    "pwd",
+    "credential",
     "credentials",
+    "auth",
     "authorization",
+    "cookie",
+    "signature",
+    "sig",
 ];
 const SHORTEST_VALUE: usize = 6;
+/// Addresses whose path is the credential.
+const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
+/// Commands and subcommands whose `-p` takes a password.
+const TAKE_PASSWORD: [&str; 6] = [
+    "mysql",
+    "mysqldump",
+    "mariadb",
+    "mongosh",
+    "sshpass",
+    "login",
+];
 
 /// The values that are known to be secret. Others are found by their shape.
 #[derive(Default)]
@@ -42,63 +61,189 @@ pub struct Secrets(Vec<String>);
 impl Secrets {
     /// Remembers a setting's value, if its name says that it is one.
     pub(crate) fn learn(&mut self, name: &str, value: &str) {
-        if names_secret(name) && value.len() >= SHORTEST_VALUE {
+        if names_secret(name.as_bytes()) && value.len() >= SHORTEST_VALUE {
             self.0.push(value.to_owned());
         }
     }
 
     /// `text` with `mask` in place of each secret.
     pub fn hidden(&self, text: &str, mask: &str) -> String {
-        let mut text = self
-            .0
-            .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, mask));
-        for span in by_shape(&text).into_iter().rev() {
-            text.replace_range(span, mask);
-        }
-        text
+        let text = (self.0.iter()).fold(text.to_owned(), |text, secret| text.replace(secret, mask));
+        masked(text.as_bytes(), mask).map_or(text, |it| String::from_utf8_lossy(&it).into_owned())
     }
 }
 
-fn names_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    NAME_ENDS.iter().any(|end| name.ends_with(end))
+/// The text with `$REDACTED` in place of all that looks like a credential.
+pub fn blanked<'a>(text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+    let text = text.into();
+    masked(text.as_bytes(), MASK)
+        .map_or(text, |it| String::from_utf8_lossy(&it).into_owned().into())
 }
 
-fn by_shape(text: &str) -> Vec<Range<usize>> {
-    let is_break = |it: char| it.is_whitespace() || "\"'`=:@&?(),;\\".contains(it);
-    let mut spans = Vec::new();
-    let (mut start, mut previous) = (0, 0..0);
-    for piece in text.split_inclusive(is_break) {
-        let word = piece.trim_end_matches(is_break);
-        let span = start..start + word.len();
-        start += piece.len();
-        if word.is_empty() {
-            continue;
-        }
-        let name = text.get(previous.clone()).unwrap_or_default();
-        let joint = text.get(previous.end..span.start).unwrap_or_default();
-        let has_digit = word.contains(|it: char| it.is_ascii_digit());
-        let is_token =
-            word.len() >= SHORTEST_TOKEN && TOKEN_STARTS.iter().any(|it| word.starts_with(it));
-        let is_named = match joint.trim_end_matches(['"', '\'', '\\']) {
-            "=" => names_secret(name),
-            ":" if name.starts_with("//") || name.contains("//") => piece.ends_with('@'),
-            ":" | ": " | "\": " => names_secret(name) && has_digit,
-            " " => {
-                (name.starts_with("--") && names_secret(name))
-                    || (matches!(name, "Bearer" | "Basic" | "token") && has_digit)
+/// The same for a command, where one word can name the next.
+pub fn blank_arguments(argv: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let words = |text: Vec<u8>| {
+        text.split(|&it| it == NEXT_WORD)
+            .map(<[u8]>::to_vec)
+            .collect()
+    };
+    masked(&argv.join(&NEXT_WORD), MASK).map_or(argv, words)
+}
+
+/// `None` if nothing is to be masked.
+fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
+    let (mut result, mut copied, mut at, mut takes_password) = (Vec::new(), 0, 0, false);
+    while let Some(rest) = text.get(at..).filter(|it| !it.is_empty()) {
+        let word = prefix(rest, |it| {
+            it.is_ascii_alphanumeric() || b"_-.".contains(&it)
+        });
+        let found = token(word).or_else(|| after_word(word, rest, takes_password));
+        takes_password |= TAKE_PASSWORD.iter().any(|it| it.as_bytes() == word);
+        match found.filter(|it| !it.is_empty()) {
+            Some(span) => {
+                result.extend(text.get(copied..at + span.start).unwrap_or_default());
+                result.extend(mask.as_bytes());
+                at += span.end;
+                copied = at;
             }
-            _ => false,
-        };
-        let is_value =
-            word.len() >= SHORTEST_VALUE && !word.starts_with(['$', '<', '-', '*', '/', '.', '~']);
-        if is_token || (is_named && is_value) {
-            spans.push(span.clone());
+            None => at += word.len().max(1),
         }
-        previous = span;
     }
-    spans
+    (copied > 0).then(|| [&result, text.get(copied..).unwrap_or_default()].concat())
+}
+
+/// A word that begins as a service's tokens do, and goes on at random.
+fn token(word: &[u8]) -> Option<Range<usize>> {
+    let is_random = |run: &[u8]| run.len() >= 16 || (run.len() >= 8 && has_digit(run));
+    let is_token = word.len() >= SHORTEST_TOKEN
+        && TOKEN_STARTS
+            .iter()
+            .any(|it| word.starts_with(it.as_bytes()))
+        && word.split(|it| !it.is_ascii_alphanumeric()).any(is_random);
+    is_token.then_some(0..word.len())
+}
+
+/// A credential that a word announces. `text` begins with the word, and the span is within it.
+fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<usize>> {
+    let rest = text.get(word.len()..).filter(|_| !word.is_empty())?;
+    let span = |start: usize, found: &[u8]| Some(start..start + found.len());
+    let is_spaced = matches!(rest.first(), Some(&(b' ' | NEXT_WORD)));
+    if let Some(address) = rest.strip_prefix(b"://") {
+        let authority = prefix(address, |it| it > b' ' && !b"/\"'".contains(&it));
+        let user = authority.get(..authority.iter().rposition(|&it| it == b'@')?)?;
+        let start = word.len() + 3;
+        return password(user, start)
+            .or_else(|| span(start, user).filter(|_| user.len() >= 16 || token(user).is_some()));
+    }
+    if let Some(start) = WEBHOOKS.iter().find(|it| text.starts_with(it.as_bytes())) {
+        return span(start.len(), value(text.get(start.len()..)?, b""));
+    }
+    if word == b"-----BEGIN" {
+        let label = prefix(rest, |it| it.is_ascii_uppercase() || it == b' ');
+        let start = word.len() + label.len() + "-----".len();
+        let body = prefix(text.get(start..)?, |it| it != NEXT_WORD);
+        return span(start, body).filter(|_| label.windows(11).any(|it| it == b"PRIVATE KEY"));
+    }
+    if matches!(word, b"-u" | b"-U" | b"--user" | b"--proxy-user")
+        && (is_spaced || rest.starts_with(b"="))
+    {
+        let user = value(rest.get(1..)?, b" ");
+        // `docker run -u 1000:1000` names a user and a group.
+        return password(user, word.len() + 1)
+            .filter(|_| !user.iter().all(|it| b"0123456789:".contains(it)));
+    }
+    if takes_password && word.starts_with(b"-p") {
+        let start = if word == b"-p" && is_spaced { 3 } else { 2 };
+        return span(start, value(text.get(start..)?, b" "))
+            .filter(|_| !text.get(start..).is_some_and(is_reference));
+    }
+    let is_scheme = matches!(word, b"Bearer" | b"bearer" | b"Basic" | b"token");
+    let is_option = word.starts_with(b"--") && names_secret(word);
+    let joint = match prefix(rest, |it| b"\"'\\:= ".contains(&it)) {
+        _ if is_spaced && (is_scheme || is_option || names_setting(word)) => rest.get(..1)?,
+        joint if names_secret(word) && joint.iter().any(|it| b":=".contains(it)) => joint,
+        _ => return None,
+    };
+    let start = word.len() + joint.len();
+    let text = text.get(start..)?;
+    if joint.contains(&b':') && ends_with_any(word, &["authorization", "cookie"]) {
+        let scheme = prefix(text, |it| it.is_ascii_alphabetic()).len() + 1;
+        let scheme = if text.get(scheme - 1) == Some(&b' ') {
+            scheme
+        } else {
+            0
+        };
+        let text = text.get(scheme..).filter(|it| !is_reference(it))?;
+        return span(start + scheme, value(text, b""));
+    }
+    let is_whole =
+        joint.ends_with(b"\"") || joint.ends_with(b"'") || rest.first() == Some(&NEXT_WORD);
+    let found = value(text, if is_whole { b"" } else { b" &;" });
+    // Prose has such words too, and a password can be short.
+    let is_prose = (is_scheme && is_spaced) || (joint.contains(&b':') && !is_whole);
+    let shortest = if ends_with_any(word, &["password", "passwd"]) {
+        1
+    } else {
+        SHORTEST_VALUE
+    };
+    let is_value = found.len() >= shortest
+        && !is_reference(found)
+        && (!is_prose || has_digit(found) || found.len() >= 20);
+    span(start, found).filter(|_| is_value)
+}
+
+/// What follows the colon in `user:password`, which is at `start`.
+fn password(user: &[u8], start: usize) -> Option<Range<usize>> {
+    let name = user.iter().position(|&it| it == b':')? + 1;
+    let is_token_first = token(user.get(..name - 1)?).is_some();
+    let is_secret = is_token_first || !is_reference(user.get(name..)?);
+    is_secret.then(|| start + if is_token_first { 0 } else { name }..start + user.len())
+}
+
+/// Up to a quote, a line's end, or one of `ends`.
+fn value<'a>(text: &'a [u8], ends: &[u8]) -> &'a [u8] {
+    prefix(text, |it| {
+        it >= b' ' && !b"\"'`\\)".contains(&it) && !ends.contains(&it)
+    })
+}
+
+/// A variable, a path, an option or a pattern, which only says where a value is.
+fn is_reference(value: &[u8]) -> bool {
+    let starts = ["$", "<", "-", "*", "./", "../", "~"];
+    let is_path = value.starts_with(b"/") && !value.iter().take(64).any(|it| b"+=".contains(it));
+    is_path || starts.iter().any(|it| value.starts_with(it.as_bytes()))
+}
+
+fn names_secret(name: &[u8]) -> bool {
+    ends_with_any(name, &NAME_ENDS)
+}
+
+/// As in `npm config set _authToken VALUE` and `aws configure set aws_secret_access_key VALUE`.
+fn names_setting(name: &[u8]) -> bool {
+    ends_with_any(
+        name,
+        &[
+            "_authtoken",
+            "_access_key",
+            "_session_token",
+            "_password",
+            ".password",
+        ],
+    )
+}
+
+fn ends_with_any(name: &[u8], ends: &[&str]) -> bool {
+    let tail = |length| name.len().checked_sub(length).and_then(|at| name.get(at..));
+    ends.iter()
+        .any(|end| tail(end.len()).is_some_and(|it| it.eq_ignore_ascii_case(end.as_bytes())))
+}
+
+fn has_digit(text: &[u8]) -> bool {
+    text.iter().any(u8::is_ascii_digit)
+}
+
+fn prefix(text: &[u8], is_part: impl Fn(u8) -> bool) -> &[u8] {
+    text.split(|&it| !is_part(it)).next().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -137,6 +282,94 @@ mod tests {
             ),
         ] {
             assert_eq!(secrets.hidden(text, "#"), expected);
+        }
+    }
+
+    /// `|` stands between words.
+    fn logged(command: &str) -> String {
+        let argv = command
+            .split('|')
+            .map(|it| it.as_bytes().to_vec())
+            .collect();
+        String::from_utf8(blank_arguments(argv).join(&b'|'))
+            .unwrap()
+            .replace(MASK, "#")
+    }
+
+    #[test]
+    fn credentials_in_a_command_are_blanked() {
+        for (command, expected) in [
+            (
+                "curl|-H|Authorization: Bearer opaque|x",
+                "curl|-H|Authorization: Bearer #|x",
+            ),
+            ("curl|-H|authorization:c2VjcmV0", "curl|-H|authorization:#"),
+            ("curl|-H|Cookie: a=b; c=d|x", "curl|-H|Cookie: #|x"),
+            (
+                "curl|-H|PRIVATE-TOKEN: abc123def",
+                "curl|-H|PRIVATE-TOKEN: #",
+            ),
+            ("curl|-u|me:pw|--user=me:p@ss", "curl|-u|me:#|--user=me:#"),
+            (
+                "curl|https://me:p@ss@h/x?a=1&access_token=abcdefgh&b=2",
+                "curl|https://me:#@h/x?a=1&access_token=#&b=2",
+            ),
+            (
+                "git|clone|https://0123456789abcdef0123@h/x",
+                "git|clone|https://#@h/x",
+            ),
+            (
+                "git|push|https://ghp_a1B2a1B2a1B2a1B2a1B2:x-oauth-basic@h",
+                "git|push|https://#@h",
+            ),
+            (
+                r#"curl|-d|{"password": "two words","n":1}"#,
+                r##"curl|-d|{"password": "#","n":1}"##,
+            ),
+            (
+                "login|--password|two words|--api-key=abcdefgh",
+                "login|--password|#|--api-key=#",
+            ),
+            ("mysql|-phunter2|db", "mysql|-p#|db"),
+            ("docker|login|-p|hunter2", "docker|login|-p|#"),
+            (
+                "npm|config|set|//r/:_authToken|abcdefgh",
+                "npm|config|set|//r/:_authToken|#",
+            ),
+            (
+                "env|AWS_SECRET_ACCESS_KEY=wJal/K7+bPx|AKIAIOSFODNN7EXAMPLE",
+                "env|AWS_SECRET_ACCESS_KEY=#|#",
+            ),
+            (
+                "x|/a/sk-ant-api03-a1B2a1B2a1B2/b|eyJhbGciOiJIUzI1NiJ9.e30.c2ln",
+                "x|/a/#/b|#",
+            ),
+            (
+                "x|-----BEGIN RSA PRIVATE KEY-----\nAAAA\n|y",
+                "x|-----BEGIN RSA PRIVATE KEY-----#|y",
+            ),
+            (
+                "curl|https://hooks.slack.com/services/T0/B0/x",
+                "curl|https://hooks.slack.com/services/#",
+            ),
+        ] {
+            assert_eq!(logged(command), expected);
+        }
+    }
+
+    #[test]
+    fn ordinary_commands_stay_as_they_are() {
+        for command in [
+            "git|commit|-m|Fix the token parser: key: handling",
+            "git|clone|ssh://git@host:22/x|git@host:x/y|https://h:8080/a@b",
+            "git|push|-u|origin|main",
+            "docker|run|-u|1000:1000|-p|80:80",
+            "mkdir|-p|src/sk-learn-examples-2024|npm_config_userconfig",
+            "grep|-rn|password|src/auth|--key|./a.pem|--token|$TOKEN",
+            "git|show|0123456789abcdef0123456789abcdef01234567",
+            "x|-----BEGIN CERTIFICATE-----\nAAAA",
+        ] {
+            assert_eq!(logged(command), command);
         }
     }
 }

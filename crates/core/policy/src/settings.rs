@@ -20,6 +20,12 @@ pub struct Limits {
     pub processes: u32,
     /// Bytes that one call may write to files.
     pub written: u64,
+    /// Bytes that all calls of a run may write to files.
+    pub disk: u64,
+    /// Files, folders and links that all calls of a run may make.
+    pub inodes: u64,
+    /// Bytes of one run's audit log.
+    pub log_size: u64,
     /// Characters in a tool's result.
     pub output_chars: usize,
     /// Turns of one agent.
@@ -63,7 +69,7 @@ pub struct Native {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Undo {
-    /// Names of folders, at any depth, whose contents the journal leaves out.
+    /// Names of folders, at any depth, whose contents the journal leaves out where git ignores them.
     pub skip: Vec<String>,
     /// Bytes of old contents that one run's journal keeps.
     pub max_size: u64,
@@ -73,13 +79,10 @@ impl Default for Undo {
     fn default() -> Undo {
         let skip = [
             "target",
-            "node_modules",
             "__pycache__",
-            ".venv",
             ".pytest_cache",
             ".mypy_cache",
             ".ruff_cache",
-            ".tox",
             ".gradle",
         ];
         Undo {
@@ -122,6 +125,9 @@ impl Limits {
             memory: get("memory", 4 << 30),
             processes: count("processes", 256),
             written: get("written", 4 << 30),
+            disk: get("disk", 64 << 30),
+            inodes: get("inodes", 2_000_000),
+            log_size: get("log_size", 128 << 20),
             output_chars: usize::try_from(get("output_chars", 50_000)).unwrap_or(usize::MAX),
             max_turns: count("max_turns", 30),
             max_errors: count("max_errors", 5),
@@ -132,7 +138,7 @@ impl Limits {
     }
 
     /// Each key with its value, in the units of `StatedLimits`. No limit is `u64::MAX`.
-    pub fn entries(&self) -> [(&'static str, u64); 10] {
+    pub fn entries(&self) -> [(&'static str, u64); 13] {
         [
             (
                 "timeout",
@@ -141,6 +147,9 @@ impl Limits {
             ("memory", self.memory),
             ("processes", self.processes.into()),
             ("written", self.written),
+            ("disk", self.disk),
+            ("inodes", self.inodes),
+            ("log_size", self.log_size),
             ("output_chars", self.output_chars as u64),
             ("max_turns", self.max_turns.into()),
             ("max_errors", self.max_errors.into()),
@@ -183,6 +192,7 @@ pub(crate) struct Settings {
     pub(crate) env: Env,
     pub(crate) native: Native,
     pub(crate) undo: Undo,
+    pub(crate) audit: crate::Audit,
     pub(crate) programs: BTreeMap<String, Program>,
 }
 

@@ -1,5 +1,7 @@
-//! Where records are kept, and for how long.
+//! Where records are kept, and for how long. Only age makes a record one that may be pruned, and only records of
+//! that age count against the folder's size, so nothing that a run writes can push another run's records out.
 
+use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -9,9 +11,7 @@ use std::time::{Duration, SystemTime};
 use pinfold_gate::Scratch;
 use pinfold_policy::Places;
 
-/// How long a folder may go unpruned while only small files are added.
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
-const SMALL: u64 = 1 << 20;
 const MAX_FILES: usize = 5000;
 
 #[derive(Clone, Copy)]
@@ -21,13 +21,23 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn folder(self) -> &'static str {
+    fn folder(self) -> &'static str {
         match self {
             Kind::Logs => "logs",
             Kind::Journals => "journals",
         }
     }
 
+    /// How long a record is kept whatever else is there.
+    fn min_age(self) -> Duration {
+        let days = match self {
+            Kind::Logs => 30,
+            Kind::Journals => 7,
+        };
+        Duration::from_hours(24 * days)
+    }
+
+    /// Of the records that are older than that.
     fn max_bytes(self) -> u64 {
         match self {
             Kind::Logs => 256 << 20,
@@ -36,11 +46,18 @@ impl Kind {
     }
 }
 
-/// The user's state folder, then the stand-in for a user who has no home to write to.
-pub fn state_folders(places: &Places) -> Vec<PathBuf> {
+/// The files in the user's state folder, and in the stand-in for a user who has no home to write to.
+pub(crate) fn newest_first(places: &Places, kind: Kind) -> impl Iterator<Item = PathBuf> {
     let scratch = Scratch::new();
     let stand_in = scratch.has_shelf().then(|| stand_in(&scratch));
-    places.state.iter().cloned().chain(stand_in).collect()
+    let folders = places
+        .state
+        .iter()
+        .chain(&stand_in)
+        .map(|state| state.join(kind.folder()));
+    let entries = folders.flat_map(fs::read_dir).flatten().flatten();
+    let named: BTreeMap<_, _> = entries.map(|it| (it.file_name(), it.path())).collect();
+    named.into_values().rev()
 }
 
 fn stand_in(scratch: &Scratch) -> PathBuf {
@@ -73,6 +90,8 @@ pub(crate) fn create_in_state(
         let file = file.map_err(|error| {
             io::Error::new(error.kind(), format!("{}: {error}", folder.display()))
         })?;
+        // Keeps pruning away.
+        let _ = file.try_lock_shared();
         Ok((file, path))
     };
     let usual = places
@@ -89,8 +108,8 @@ pub(crate) fn create_in_state(
     }
 }
 
-/// Removes the oldest runs beside `newest` until the folder is within its size. A run that goes on is locked, and stays.
-pub(crate) fn prune(kind: Kind, newest: &Path, added_bytes: u64) {
+/// Removes old runs beside `newest`, the oldest first, until the rest fit. A run that goes on is locked, and stays.
+pub(crate) fn prune(kind: Kind, newest: &Path) {
     let Some(folder) = newest.parent() else {
         return;
     };
@@ -99,7 +118,7 @@ pub(crate) fn prune(kind: Kind, newest: &Path, added_bytes: u64) {
         .and_then(|it| it.modified())
         .ok()
         .and_then(|it| it.elapsed().ok());
-    if added_bytes < SMALL && age.is_some_and(|age| age < PRUNE_EVERY) {
+    if age.is_some_and(|age| age < PRUNE_EVERY) {
         return;
     }
     // Whatever fails here is tried again by a later run.
@@ -109,12 +128,32 @@ pub(crate) fn prune(kind: Kind, newest: &Path, added_bytes: u64) {
         entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?.blocks() * 512)));
     let mut files: Vec<_> = sizes.filter(|(path, _)| *path != stamp).collect();
     files.sort_unstable_by(|a, b| b.0.cmp(&a.0));
-    let mut bytes = 0;
+    // Names begin with the time.
+    let (horizon, mut bytes) = (run_id_at(SystemTime::now() - kind.min_age()), 0);
     for (index, (path, size)) in files.iter().enumerate() {
-        bytes += size;
-        let is_over = bytes > kind.max_bytes() || index >= MAX_FILES;
-        if is_over && path != newest && File::open(path).is_ok_and(|it| it.try_lock().is_ok()) {
-            let _ = fs::remove_file(path);
+        if path
+            .file_name()
+            .is_some_and(|name| *name < *horizon.as_str())
+        {
+            bytes += size;
+            let is_over = bytes > kind.max_bytes() || index >= MAX_FILES;
+            if is_over && File::open(path).is_ok_and(|it| it.try_lock().is_ok()) {
+                let _ = fs::remove_file(path);
+            }
         }
     }
+}
+
+/// A name for a new run, which sorts by its start: `20261225-120806-123456-9f3a`.
+pub fn new_run_id() -> String {
+    run_id_at(SystemTime::now())
+}
+
+fn run_id_at(time: SystemTime) -> String {
+    let time = jiff::Timestamp::try_from(time).unwrap_or_default();
+    format!(
+        "{}-{:04x}",
+        time.strftime("%Y%m%d-%H%M%S-%6f"),
+        fastrand::u16(..)
+    )
 }

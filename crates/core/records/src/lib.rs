@@ -6,20 +6,15 @@
 
 pub mod audit;
 mod folders;
+mod git;
 pub mod journal;
 
 use std::fmt::Write;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use folders::state_folders;
-pub(crate) use folders::{Kind, create_in_state, prune};
-
-/// A name for a new run, which sorts by its start: `20261225-120806-123456-9f3a`.
-pub fn new_run_id() -> String {
-    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f");
-    format!("{now}-{:04x}", fastrand::u16(..))
-}
+pub use folders::new_run_id;
+pub use git::git_folder;
 
 fn hex(bytes: &[u8]) -> String {
     bytes

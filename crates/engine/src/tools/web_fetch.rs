@@ -1,6 +1,5 @@
 //! The WebFetch tool: a page as text. Every address on the way passes the gate.
 
-use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -9,13 +8,14 @@ use bytesize::ByteSize;
 use pinfold_gate::Context;
 use pinfold_policy::printable;
 use reqwest::header::{CONTENT_TYPE, LOCATION};
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{StatusCode, Url};
 
 use super::built_in::{BuiltIn, rules};
 use super::input::{Field, Input, Kind};
 use super::web_text;
 use crate::call::{Failure, ToolCall};
 use crate::error::plainly;
+use crate::http::{client_builder, explained};
 use crate::tool::Tool;
 use crate::truncate::Page;
 use crate::truncate::counted;
@@ -53,7 +53,6 @@ const MAX_REDIRECTS: usize = 10;
 /// After decompression.
 const MAX_BYTES: usize = 10 << 20;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const HALT_CHECK: Duration = Duration::from_millis(20);
 
 struct Reply {
@@ -117,6 +116,7 @@ fn get(call: &ToolCall, url: &Url) -> io::Result<Reply> {
             "only http and https addresses can be fetched",
         ));
     };
+    call.cx.observer().requesting("GET", url.as_str())?;
     let addresses = call.cx.addresses(host, port)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -139,25 +139,9 @@ async fn halted(cx: &Context) -> io::Error {
 }
 
 async fn request(url: &Url, host: &str, addresses: &[SocketAddr]) -> io::Result<Reply> {
-    // It fails only if a provider has been chosen already.
-    #[expect(
-        deprecated,
-        reason = "the provider with post-quantum key exchange adds a large C library to every build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = Client::builder()
+    let mut response = client_builder(url)
         .resolve_to_addrs(host, addresses)
         .no_proxy()
-        .redirect(redirect::Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT)
-        .user_agent(concat!("pinfold/", env!("CARGO_PKG_VERSION")));
-    // Plain HTTP has no need of the host's certificates, which are slow to load and may be missing.
-    let client = if url.scheme() == "http" {
-        client.tls_certs_only([])
-    } else {
-        client
-    };
-    let mut response = client
         .build()
         .map_err(explained)?
         .get(url.clone())
@@ -191,12 +175,6 @@ async fn request(url: &Url, host: &str, addresses: &[SocketAddr]) -> io::Result<
         reply.body.extend_from_slice(&chunk);
     }
     Ok(reply)
-}
-
-/// The innermost cause is the one that says something.
-fn explained(error: reqwest::Error) -> io::Error {
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
-    io::Error::other(causes.last().map(ToString::to_string).unwrap_or_default())
 }
 
 fn page(text: &str, first: u64, room: usize) -> Result<String, Failure> {

@@ -36,7 +36,8 @@ const HARMLESS: [&str; 14] = [
 #[derive(Deserialize)]
 pub struct Event {
     hook_event_name: String,
-    pub(super) session_id: Option<String>,
+    /// The host's id for the conversation.
+    pub session_id: Option<String>,
     /// Where the agent is.
     pub cwd: PathBuf,
     tool_name: String,

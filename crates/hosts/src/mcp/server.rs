@@ -135,7 +135,13 @@ impl ServerHandler for Server {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let call = match self.runs.current() {
-            Ok(engine) => self.call_for(engine, request)?,
+            Ok(engine) => {
+                if let Some(client) = context.client_info() {
+                    // A log that cannot be written refuses the call, and says why.
+                    let _ = engine.log_client(&format!("{} {}", client.name, client.version));
+                }
+                self.call_for(engine, request)?
+            }
             Err(why) => {
                 let text =
                     format!("pinfold: no tool works until the user corrects the policy: {why}");

@@ -45,7 +45,10 @@ impl Hook {
             return Ok(0);
         };
         let session = Session::enter(&event)?;
-        let engine = self.shared.engine(|it| it.session(session.folder()))?;
+        let engine = self.shared.engine(|it| {
+            it.session(session.folder())
+                .client(wrap::CLIENT, event.session_id.as_deref())
+        })?;
         let subagent = event.subagent(engine.policy());
         let engine = match subagent {
             Some(name) => engine.as_agent(name)?,

@@ -11,11 +11,17 @@ use crate::failure::Failure;
 use crate::flags::SharedFlags;
 use crate::output;
 
+/// What the audit log calls the host. Only Claude Code speaks this hook's protocol.
+pub const CLIENT: &str = "claude-code";
+
 #[derive(Args)]
 pub struct Wrapped {
     /// The folder that holds $TMPDIR.
     #[arg(long, hide = true)]
     hook_session: Option<PathBuf>,
+    /// The host's id for the conversation.
+    #[arg(long, hide = true)]
+    hook_session_id: Option<String>,
     /// The host's subagent that made the call.
     #[arg(long, hide = true)]
     hook_agent: Option<String>,
@@ -31,7 +37,10 @@ impl Wrapped {
     pub fn configure(&self, builder: Builder) -> Builder {
         match &self.hook_session {
             // The terminal is the host's.
-            Some(folder) => builder.session(folder).asker(|_: &Question| Answer::No),
+            Some(folder) => builder
+                .session(folder)
+                .client(CLIENT, self.hook_session_id.as_deref())
+                .asker(|_: &Question| Answer::No),
             None => builder,
         }
     }
@@ -94,12 +103,20 @@ pub fn command(
             None => {}
         }
     }
-    if let Some(file) = &shared.audit {
-        add("audit", absolute(file)?.as_ref());
+    for (flag, file) in [("audit", &shared.audit), ("sign-key", &shared.sign_key)] {
+        if let Some(file) = file {
+            add(flag, absolute(file)?.as_ref());
+        }
     }
     let texts = (flags.allow.iter().map(|it| ("allow", it.as_str())))
         .chain(flags.deny.iter().map(|it| ("deny", it.as_str())))
         .chain(flags.agent.as_deref().map(|it| ("as", it)))
+        .chain(
+            event
+                .session_id
+                .as_deref()
+                .map(|it| ("hook-session-id", it)),
+        )
         .chain(subagent.map(|it| ("hook-agent", it)));
     for (flag, text) in texts {
         add(flag, text.as_ref());

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Workspace;
 use crate::failure::Failure;
-use crate::markdown::code_span;
 use crate::output;
+use pinfold_report::text::code_span;
 
 const EXAMPLES: &str = "\
 Examples:

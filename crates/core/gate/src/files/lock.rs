@@ -27,6 +27,7 @@ impl Drop for Lock {
 
 impl Context {
     pub(super) fn lock_for_creating(&self) -> io::Result<Lock> {
+        self.budget().charge(crate::Limit::Inodes, 1)?;
         self.lock(File::try_lock_shared)
     }
 

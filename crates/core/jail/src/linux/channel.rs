@@ -38,6 +38,8 @@ pub(super) enum Report {
     Ask(Call, Decision),
     /// An entry, and where it goes if it moves. Waits for an answer.
     Changing(OsString, Option<OsString>),
+    /// A method and a URL.
+    Requesting(String, String),
     Notice(String),
     Using(Usage),
     /// The last message: no process of the program's is left.
@@ -50,6 +52,7 @@ pub(super) struct Usage {
     pub(super) memory: u64,
     pub(super) processes: u64,
     pub(super) written: u64,
+    pub(super) inodes: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

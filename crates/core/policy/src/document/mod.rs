@@ -89,6 +89,7 @@ pub struct Document {
     pub(crate) native_enabled: Option<bool>,
     pub(crate) native_loopback: Option<bool>,
     pub(crate) native_path: Vec<PathBuf>,
+    pub(crate) audit: crate::Audit,
     pub(crate) undo_skip: Vec<String>,
     pub(crate) undo_max_size: Option<u64>,
     pub(crate) programs: BTreeMap<String, Program>,

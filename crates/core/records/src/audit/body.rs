@@ -8,6 +8,7 @@ use super::record::{Event, Record};
 
 pub(super) fn write(out: &mut Vec<u8>, record: &Record<'_>) -> io::Result<()> {
     let Event::Decision {
+        time,
         agent,
         tool_call,
         call,
@@ -26,7 +27,8 @@ pub(super) fn write(out: &mut Vec<u8>, record: &Record<'_>) -> io::Result<()> {
     out.extend_from_slice(br#"{"v":"#);
     serde_json::to_writer(&mut *out, &record.v)?;
     field(out, r#","run":"#, Some(&record.run))?;
-    field(out, r#","type":"decision","agent":"#, Some(agent))?;
+    field(out, r#","type":"decision","time":"#, Some(time))?;
+    field(out, r#","agent":"#, Some(agent))?;
     out.extend_from_slice(br#","tool_call":"#);
     serde_json::to_writer(&mut *out, tool_call)?;
     field(out, r#","call":"#, Some(call))?;
@@ -64,6 +66,7 @@ mod tests {
                 v: 1,
                 run: "run".into(),
                 event: Event::Decision {
+                    time: crate::audit::now(),
                     agent: text.as_str().into(),
                     tool_call: number as u64,
                     call: format!("Read({text})").into(),

@@ -1,7 +1,7 @@
-//! Reads and checks a log.
+//! Reads and checks a log. It holds one line at a time, and takes any bytes.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,8 @@ use pinfold_policy::{Places, printable};
 
 use super::chain::{self, NO_HASH};
 use super::record::{Event, Record, VERSION};
-use crate::{Kind, state_folders};
+use super::signature::{PublicKey, Transcript};
+use crate::folders::{Kind, newest_first};
 
 /// No record comes near this.
 const MAX_LINE: u64 = 16 << 20;
@@ -88,6 +89,10 @@ pub struct Verdict {
     pub is_torn: bool,
     /// The runs that have no closing record.
     pub open_runs: BTreeSet<String>,
+    /// Why the key does not vouch for the log, if one was given and it does not.
+    pub unsigned: Option<String>,
+    /// The line that has the expected hash, if any has.
+    pub expected_at: Option<u64>,
 }
 
 impl Verdict {
@@ -97,13 +102,14 @@ impl Verdict {
     }
 }
 
-/// Checks a log's chain, and that each of its runs was closed.
-pub fn verify(path: &Path) -> io::Result<Verdict> {
+/// Checks a log's chain, that each of its runs was closed, and that the key has signed each.
+pub fn verify(path: &Path, key: Option<&PublicKey>, expected: Option<&str>) -> io::Result<Verdict> {
     let (mut reader, mut verdict, mut last) = (Reader::open(path)?, Verdict::default(), NO_HASH);
+    let mut open = BTreeMap::new();
     while reader.next_line()? {
         let follows =
             chain::split(&reader.line).filter(|(body, hash)| chain::link(&last, body) == **hash);
-        let Some((_, hash)) = follows else {
+        let Some((body, hash)) = follows else {
             verdict.is_torn =
                 !reader.line.ends_with(b"\n") && (reader.line.len() as u64) < MAX_LINE;
             verdict.broken = (!verdict.is_torn).then(|| match reader.line.ends_with(b"\r\n") {
@@ -119,39 +125,55 @@ pub fn verify(path: &Path) -> io::Result<Verdict> {
             break;
         };
         let record = reader.record()?;
-        match record.event {
-            Event::Start { .. } => drop(verdict.open_runs.insert(record.run.into_owned())),
-            Event::End { .. } => drop(verdict.open_runs.remove(&*record.run)),
-            _ => {}
+        let run = printable(record.run.as_bytes());
+        let fault = match (&record.event, open.get_mut(&run)) {
+            (Event::Start(_), None) => {
+                open.entry(run.clone())
+                    .or_insert_with(Transcript::default)
+                    .add(hash);
+                None
+            }
+            (_, None) => Some(format!("line {} belongs to no open run", reader.number)),
+            (Event::End { .. }, Some(_)) => {
+                match key
+                    .zip(open.remove(&run))
+                    .map(|(key, it)| key.has_signed(it, &last, body))
+                {
+                    Some(None) => Some(format!("run {run} has no signature")),
+                    Some(Some(false)) => Some(format!(
+                        "run {run} was signed with another key, or has been rewritten"
+                    )),
+                    _ => None,
+                }
+            }
+            (_, Some(transcript)) => {
+                transcript.add(hash);
+                None
+            }
+        };
+        verdict.unsigned = verdict.unsigned.or(key.and(fault));
+        if expected.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(hash)) {
+            verdict.expected_at = Some(reader.number);
         }
         last = *hash;
         verdict.records += 1;
     }
+    verdict.open_runs = open.into_keys().collect();
     verdict.last_hash = (verdict.records > 0).then(|| String::from_utf8_lossy(&last).into_owned());
     Ok(verdict)
 }
 
 /// The log in the state folder of the newest run whose id begins with `run`; without one, of the newest in this workspace.
 pub fn latest_log(places: &Places, run: Option<&str>) -> Option<PathBuf> {
-    let folders = state_folders(places)
-        .into_iter()
-        .map(|state| state.join(Kind::Logs.folder()));
-    let mut logs: Vec<_> = folders
-        .flat_map(fs::read_dir)
-        .flatten()
-        .flatten()
-        .map(|it| (it.file_name(), it.path()))
-        .collect();
-    logs.sort_unstable();
     let here = printable(places.workspace.as_os_str().as_bytes());
     let is_wanted =
         |path: &PathBuf| match Reader::open(path).ok().and_then(|mut it| it.next()?.ok()) {
             Some(Record {
                 run: id,
-                event: Event::Start { workspace, .. },
+                event: Event::Start(start),
                 ..
-            }) => run.map_or(workspace == here, |run| id.starts_with(run)),
+            }) => run.map_or(start.workspace == here, |run| id.starts_with(run)),
             _ => false,
         };
-    logs.into_iter().rev().map(|(_, path)| path).find(is_wanted)
+    newest_first(places, Kind::Logs).find(is_wanted)
 }

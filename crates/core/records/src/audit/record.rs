@@ -23,12 +23,9 @@ pub struct Record<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "docs/audit.md describes each field")]
 pub enum Event<'a> {
-    Start {
-        time: String,
-        pinfold: String,
-        workspace: String,
-        policy: String,
-        policy_hash: String,
+    Start(Box<Start>),
+    Client {
+        client: String,
     },
     Agent {
         agent: String,
@@ -36,6 +33,8 @@ pub enum Event<'a> {
         parent_id: u64,
     },
     Decision {
+        #[serde(default)]
+        time: String,
         agent: Cow<'a, str>,
         tool_call: u64,
         call: Cow<'a, str>,
@@ -47,6 +46,20 @@ pub enum Event<'a> {
         asked: bool,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         probe: bool,
+    },
+    Request {
+        time: String,
+        agent: Cow<'a, str>,
+        tool_call: u64,
+        method: Cow<'a, str>,
+        url: Cow<'a, str>,
+    },
+    Model {
+        time: String,
+        agent: Cow<'a, str>,
+        model: Cow<'a, str>,
+        #[serde(flatten)]
+        tokens: Tokens,
     },
     Tool {
         agent: Cow<'a, str>,
@@ -62,4 +75,43 @@ pub enum Event<'a> {
         duration_ms: u64,
         denials: u64,
     },
+    /// A type that a later version has added.
+    #[serde(other)]
+    Unknown,
+}
+
+/// A run's opening record.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[expect(missing_docs, reason = "docs/audit.md describes each field")]
+pub struct Start {
+    pub time: String,
+    pub pinfold: String,
+    pub workspace: String,
+    pub policy: String,
+    pub policy_hash: String,
+    pub user: String,
+    pub host: String,
+    pub commit: Option<String>,
+    pub ci_run: Option<String>,
+    pub client: Option<String>,
+    pub session: Option<String>,
+}
+
+/// What one request to a model used. The three kinds of input do not overlap.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Input that did not involve the server's cache.
+    pub input_tokens: u64,
+    /// Input that was written to the cache.
+    pub cache_creation_input_tokens: u64,
+    /// Input that was read from the cache.
+    pub cache_read_input_tokens: u64,
+    /// Output, with thinking.
+    pub output_tokens: u64,
+}
+
+/// The present, as records give it.
+pub fn now() -> String {
+    jiff::Timestamp::now().to_string()
 }

@@ -1,36 +1,44 @@
-//! Chains records and adds them to a log's file.
+//! Chains records and adds them to a log's file, all of a batch or none. Only what is in the file is exported.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pinfold_policy::Policy;
 
 use super::chain::{self, Hash, NO_HASH};
-use crate::{Kind, create_in_state};
+use super::signature::{SigningKey, Transcript};
+use crate::folders::{Kind, create_in_state};
 
 /// How long another run may hold a log that is shared.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Sends a copy of the log elsewhere.
+pub trait Exporter: Send + Sync {
+    /// Takes whole lines that are in the log now. It must not wait.
+    fn push(&self, lines: &[u8]);
+
+    /// Fails while nothing may happen, because records that must be exported are not getting through.
+    fn check(&self) -> io::Result<()>;
+}
+
 /// An open file to log to.
-pub struct Place {
+pub(super) struct Place {
     file: File,
-    /// Where it is.
-    pub path: PathBuf,
+    pub(super) path: PathBuf,
     /// The user named it, so other runs may add to it too.
     is_shared: bool,
 }
 
 impl Place {
     /// Opens the named file, or a new one in the state folder.
-    pub fn open(named: Option<&Path>, policy: &Policy, run: &str) -> io::Result<Place> {
+    pub(super) fn open(named: Option<&Path>, policy: &Policy, run: &str) -> io::Result<Place> {
         let Some(path) = named else {
             let (file, path) =
                 create_in_state(policy.places(), Kind::Logs, &format!("{run}.jsonl"))?;
-            // Keeps pruning away.
-            let _ = file.try_lock_shared();
             return Ok(Place {
                 file,
                 path,
@@ -56,18 +64,29 @@ impl Place {
 
 pub(super) struct Sink {
     pub(super) place: Place,
-    pub(super) length: u64,
+    length: u64,
     lines: Vec<u8>,
     last: Hash,
+    signer: Option<(SigningKey, Transcript)>,
+    exporter: Option<Arc<dyn Exporter>>,
+    /// The next batch ends in the closing record.
+    pub(super) is_closing: bool,
 }
 
 impl Sink {
-    pub(super) fn new(place: Place) -> Sink {
+    pub(super) fn new(
+        place: Place,
+        key: Option<SigningKey>,
+        exporter: Option<Arc<dyn Exporter>>,
+    ) -> Sink {
         Sink {
             place,
             length: 0,
             lines: Vec::new(),
             last: NO_HASH,
+            signer: key.map(|key| (key, Transcript::default())),
+            exporter,
+            is_closing: false,
         }
     }
 
@@ -127,17 +146,36 @@ impl Sink {
 
     fn flush(&mut self, bodies: &[u8]) -> io::Result<()> {
         let (mut last, mut start) = (self.last, 0);
+        let mut signer = self
+            .signer
+            .as_ref()
+            .map(|(key, transcript)| (key, transcript.clone()));
         self.lines.clear();
         for end in memchr::memchr_iter(b'\n', bodies) {
             let body = bodies.get(start..end).unwrap_or_default();
+            let signed = (signer
+                .as_ref()
+                .filter(|_| self.is_closing && end + 1 == bodies.len()))
+            .map(|(key, transcript)| key.sign(transcript.clone(), &last, body));
+            let body = signed.as_deref().unwrap_or(body);
             last = chain::link(&last, body);
             chain::append(&mut self.lines, body, &last);
+            if let Some((_, transcript)) = &mut signer {
+                transcript.add(&last);
+            }
             start = end + 1;
         }
         if let Err(error) = self.place.file.write_all(&self.lines) {
             // A torn line would make every later one look forged.
             let _ = self.place.file.set_len(self.length);
             return Err(error);
+        }
+        if let Some((written, (_, transcript))) = signer.map(|(_, it)| it).zip(self.signer.as_mut())
+        {
+            *transcript = written;
+        }
+        if let Some(exporter) = &self.exporter {
+            exporter.push(&self.lines);
         }
         self.last = last;
         self.length += self.lines.len() as u64;

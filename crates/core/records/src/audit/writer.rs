@@ -1,4 +1,4 @@
-//! Writes one run's records.
+//! Writes one run's records. A record that cannot be written, or is past the limit, is an error for its caller.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -8,15 +8,33 @@ use std::time::{Duration, Instant};
 
 use pinfold_policy::{Policy, printable};
 
+use super::allowance::Allowance;
 use super::background::Background;
-use super::body;
-use super::record::{Event, Record, VERSION};
-use super::sink::{Place, Sink};
-use crate::lock;
-use crate::{Kind, hex, prune};
+use super::record::{Event, Record, Start, VERSION, now};
+use super::signature::SigningKey;
+use super::sink::{Exporter, Place, Sink};
+use super::{body, chain, origin};
+use crate::folders::{Kind, prune};
+use crate::git::Repository;
+use crate::{hex, lock};
 
 /// Records that may wait are written once there is this much of them.
 const BUFFER: usize = 64 << 10;
+
+/// Where a log goes, and what only its host knows.
+#[derive(Default)]
+pub struct Options {
+    /// A file to add to, in place of a new one in the state folder.
+    pub file: Option<PathBuf>,
+    /// Signs the run.
+    pub key: Option<SigningKey>,
+    /// Gets a copy of each record.
+    pub exporter: Option<Arc<dyn Exporter>>,
+    /// The program that makes the calls.
+    pub client: Option<String>,
+    /// Its id for the conversation.
+    pub session: Option<String>,
+}
 
 /// One run's audit log.
 pub struct Log {
@@ -32,32 +50,47 @@ struct State {
     background: Option<Background>,
     /// Bodies that are still to be chained and written, a line each.
     waiting: Vec<u8>,
+    allowance: Allowance,
+    exporter: Option<Arc<dyn Exporter>>,
     has_failed: bool,
     is_closed: bool,
 }
 
 impl Log {
     /// Writes the opening record.
-    pub fn start(place: Place, is_pruned: bool, run: &str, policy: &Policy) -> io::Result<Log> {
+    pub fn start(run: &str, policy: &Policy, options: Options) -> io::Result<Log> {
+        let place = Place::open(options.file.as_deref(), policy, run)?;
         let log = Log {
             run: run.to_owned(),
             started: Instant::now(),
-            is_pruned,
+            is_pruned: options.file.is_none(),
             state: Mutex::new(State {
-                sink: Arc::new(Mutex::new(Sink::new(place))),
+                sink: Arc::new(Mutex::new(Sink::new(
+                    place,
+                    options.key,
+                    options.exporter.clone(),
+                ))),
                 background: None,
                 waiting: Vec::new(),
+                allowance: Allowance::new(policy.limits().log_size),
+                exporter: options.exporter,
                 has_failed: false,
                 is_closed: false,
             }),
         };
-        log.write(Event::Start {
-            time: jiff::Timestamp::now().to_string(),
+        log.write(Event::Start(Box::new(Start {
+            time: now(),
             pinfold: env!("CARGO_PKG_VERSION").to_owned(),
             workspace: printable(policy.workspace().as_os_str().as_bytes()),
             policy: policy.name().to_owned(),
             policy_hash: hex(&policy.fingerprint()),
-        })?;
+            user: origin::user(),
+            host: origin::host(),
+            commit: Repository::holding(policy.workspace()).and_then(|it| it.head()),
+            ci_run: origin::ci_run(),
+            client: options.client,
+            session: options.session,
+        })))?;
         Ok(log)
     }
 
@@ -88,15 +121,18 @@ impl Log {
             return Ok(());
         }
         let end = Event::End {
-            time: jiff::Timestamp::now().to_string(),
+            time: now(),
             duration_ms: self.elapsed().as_millis() as u64,
             denials,
         };
-        let written = state.add(&self.record(end), 0);
+        // A batch in the background must be done first, or its last line would be the signed one.
+        let written = state.flush(false).and_then(|()| {
+            lock(&state.sink).is_closing = true;
+            state.add(&self.record(end), 0)
+        });
         state.is_closed = true;
         if self.is_pruned {
-            let sink = lock(&state.sink);
-            prune(Kind::Logs, &sink.place.path, sink.length);
+            prune(Kind::Logs, &lock(&state.sink).place.path);
         }
         written
     }
@@ -122,10 +158,24 @@ impl State {
         let before = self.waiting.len();
         body::write(&mut self.waiting, record)?;
         self.waiting.push(b'\n');
+        let added = self.waiting.len() - before;
+        let is_act = matches!(record.event, Event::Decision { .. });
+        let admitted = (self
+            .exporter
+            .iter()
+            .filter(|_| is_act)
+            .try_for_each(|it| it.check()))
+        .and_then(|()| {
+            self.allowance
+                .admit(&record.event, (added + chain::ENDING) as u64)
+        });
+        if !matches!(admitted, Ok(true)) {
+            self.waiting.truncate(before);
+            return admitted.map(drop);
+        }
         if self.waiting.len() <= may_wait && !self.has_failed {
             return Ok(());
         }
-        let added = self.waiting.len() - before;
         let flushed = self.flush(may_wait > 0 && !self.has_failed);
         self.has_failed = flushed.is_err();
         if self.has_failed {
@@ -148,7 +198,9 @@ impl State {
             }
             self.waiting.splice(..0, leftover);
         }
-        lock(&self.sink).write(&self.waiting)?;
+        if !self.waiting.is_empty() {
+            lock(&self.sink).write(&self.waiting)?;
+        }
         self.waiting.clear();
         Ok(())
     }
@@ -160,7 +212,6 @@ mod tests {
 
     use pinfold_policy::Places;
 
-    use super::super::chain;
     use super::*;
 
     fn numbered(number: u64) -> Event<'static> {
@@ -176,8 +227,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("log");
         let policy = Policy::parse("p.toml", "", &Places::bare(folder.path()).unwrap()).unwrap();
-        let place = Place::open(Some(&path), &policy, "run").unwrap();
-        let log = Log::start(place, false, "run", &policy).unwrap();
+        let options = Options {
+            file: Some(path.clone()),
+            ..Options::default()
+        };
+        let log = Log::start("run", &policy, options).unwrap();
         (0..5000).for_each(|number| log.queue(numbered(number)).unwrap());
         log.write(numbered(5000)).unwrap();
 

@@ -1,248 +1,181 @@
-//! Reads a journal.
+//! Reads a journal of any version, and which of its calls have been undone.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::{Path, PathBuf};
 
-use pinfold_policy::Places;
+use serde::{Deserialize, Serialize};
 
-use super::format::{Line, Name, Shape, VERSION};
-use super::{snapshot, workspace_tag};
-use crate::{Kind, state_folders};
+use super::clock::{Nanos, nanos};
+use super::format::{Line, Reversed, VERSION};
 
 const MAX_LINE: u64 = 1 << 20;
 
 /// How long after the journal's last heartbeat a killed run may still have written.
-const GRACE_NANOS: i128 = 1_000_000_000;
+const GRACE: Nanos = 1_000_000_000;
 
-/// What one run changed in one workspace.
 #[derive(Debug)]
-pub struct Journal {
-    /// The run's id.
-    pub run: String,
-    /// Each path that the run touched, from the workspace. Folders come before what is in them.
-    pub paths: BTreeMap<PathBuf, Changed>,
-    /// What it changed that is not kept, and why.
-    pub unkept: Vec<(PathBuf, String)>,
-    /// Those of them that it was meant to keep.
-    pub(super) lost: Vec<PathBuf>,
-    /// Moves of what is not kept, in order.
-    pub(super) moves: Vec<(PathBuf, PathBuf)>,
-    pub(super) workspace: PathBuf,
+pub(super) struct Journal {
+    pub(super) run: String,
+    pub(super) reverses: Option<Reversed>,
+    pub(super) records: Vec<Record>,
     pub(super) file: File,
     pub(super) location: PathBuf,
-    pub(super) length: u64,
-    /// When the run was last known to be changing files, in nanoseconds from 1970.
-    pub(super) last_alive: i128,
+    /// When it was last written.
+    pub(super) last_alive: Nanos,
+    calls: BTreeMap<u64, Call>,
+    marks: Vec<Mark>,
 }
 
-/// What is known of one path.
 #[derive(Debug)]
-pub struct Changed {
-    /// What it was before the run.
-    pub before: Shape,
-    /// What the run left. Unknown if it was killed, or is changing it now.
-    pub after: Option<Shape>,
+pub(super) struct Record {
+    pub(super) call: u64,
+    pub(super) line: Line,
+    /// Where the last kept file before it begins.
     pub(super) contents_at: u64,
-    pub(super) linked: Option<(u64, u64)>,
-    pub(super) is_interleaved: bool,
 }
 
-impl Changed {
-    /// Whether the run may have left something else than it found.
-    pub fn differs(&self) -> bool {
-        self.after.as_ref() != Some(&self.before)
-    }
+#[derive(Debug, Default)]
+struct Call {
+    /// Its last record's place among all.
+    last: usize,
+    end: Option<Nanos>,
+}
+
+/// A call that has been undone. They are kept beside the journal, which a live run may be adding to.
+#[derive(Debug, Serialize, Deserialize)]
+struct Mark {
+    call: u64,
+    /// A call that has gone on since is to be undone again.
+    last: usize,
+    /// Something of it was left in place.
+    is_partial: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Progress {
+    InPlace,
+    PartlyUndone,
+    Undone,
 }
 
 impl Journal {
-    /// The newest of this workspace's runs whose id begins with `run`; without one, the newest that changed
-    /// something and has not been undone.
-    pub fn find(places: &Places, run: Option<&str>) -> io::Result<Option<Journal>> {
-        let ending = format!(".{}", workspace_tag(&places.workspace));
-        let is_wanted =
-            |name: &str| name.ends_with(&ending) && name.starts_with(run.unwrap_or_default());
-        let folders = state_folders(places)
-            .into_iter()
-            .map(|state| state.join(Kind::Journals.folder()));
-        let entries = folders.flat_map(fs::read_dir).flatten().flatten();
-        let named: BTreeMap<_, _> = entries.map(|it| (it.file_name(), it.path())).collect();
-        for (_, path) in named
-            .iter()
-            .rev()
-            .filter(|(name, _)| name.to_str().is_some_and(is_wanted))
-        {
-            let located = |error: io::Error| {
-                io::Error::new(error.kind(), format!("{}: {error}", path.display()))
-            };
-            let journal = Journal::open(path, &places.workspace).map_err(located)?;
-            let has_changes =
-                journal.paths.values().any(Changed::differs) || !journal.unkept.is_empty();
-            if run.is_some() || (has_changes && !journal.is_undone()) {
-                return Ok(Some(journal));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Whether an undo has dealt with all of it.
-    pub fn is_undone(&self) -> bool {
-        fs::read_to_string(self.undone_marker())
-            .is_ok_and(|length| length.parse() == Ok(self.length))
-    }
-
-    /// What is at one of its paths now.
-    pub fn current(&self, path: &Path) -> io::Result<Shape> {
-        let changed = self.paths.get(path).into_iter();
-        let mut known = changed.flat_map(|it| it.after.iter().chain([&it.before]));
-        let path = self.absolute(path);
-        snapshot::shape(&path, snapshot::metadata(&path)?.as_ref(), |size| {
-            known.any(|it| snapshot::could_match(it, size))
-        })
-    }
-
-    /// Whether someone else has changed a path, which has this shape now, since the run did.
-    pub fn has_changed_since(&self, path: &Path, now: &Shape) -> io::Result<bool> {
-        Ok(match self.paths.get(path) {
-            None => false,
-            Some(changed) if changed.is_interleaved => true,
-            Some(Changed {
-                after: Some(after), ..
-            }) => after != now,
-            // What is in a folder sets its time, and is judged by itself.
-            Some(_) if matches!(now, Shape::Directory { .. }) => false,
-            Some(_) => self.is_newer(&self.absolute(path), GRACE_NANOS)?,
-        })
-    }
-
-    /// Writes the contents that a file had before the run.
-    pub fn write_before(&self, changed: &Changed, target: &mut impl Write) -> io::Result<()> {
-        let Shape::File { size, identity, .. } = &changed.before else {
-            return Ok(());
+    pub(super) fn open(location: &Path) -> io::Result<Journal> {
+        let located = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{}: {error}", location.display()))
         };
-        (&self.file).seek(SeekFrom::Start(changed.contents_at))?;
-        match snapshot::copy(&self.file, *size, target)? == *identity {
-            true => Ok(()),
-            false => Err(io::Error::other("its copy in the journal is damaged")),
-        }
+        Journal::read(location).map_err(located)
     }
 
-    /// The contents that a file has now.
-    pub fn read_current(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        snapshot::open(&self.absolute(path))?.read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
-
-    pub(super) fn is_newer(&self, path: &Path, grace: i128) -> io::Result<bool> {
-        let changed =
-            snapshot::metadata(path)?.map(|it| nanos(it.changed.seconds, it.changed.nanos));
-        Ok(changed.is_some_and(|changed| changed > self.last_alive + grace))
-    }
-
-    pub(super) fn absolute(&self, path: &Path) -> PathBuf {
-        self.workspace.iter().chain(path).collect()
-    }
-
-    /// It holds the journal's length when it was undone, so a run that goes on can be undone again.
-    pub(super) fn undone_marker(&self) -> PathBuf {
-        self.location.with_added_extension("undone")
-    }
-
-    fn open(location: &Path, workspace: &Path) -> io::Result<Journal> {
+    fn read(location: &Path) -> io::Result<Journal> {
         let file = File::open(location)?;
-        let metadata = file.metadata()?;
+        let found = pinfold_gate::Metadata::from(rustix::fs::fstat(&file)?);
         let mut input = BufReader::new(file.try_clone()?);
         let mut journal = Journal {
             run: String::new(),
-            paths: BTreeMap::new(),
-            unkept: Vec::new(),
-            lost: Vec::new(),
-            moves: Vec::new(),
-            workspace: workspace.to_owned(),
+            reverses: None,
+            records: Vec::new(),
             file,
             location: location.to_owned(),
-            length: metadata.len(),
-            last_alive: nanos(metadata.mtime(), metadata.mtime_nsec()),
+            last_alive: nanos(found.modified),
+            calls: BTreeMap::new(),
+            marks: Vec::new(),
         };
-        let (mut text, mut contents_at) = (Vec::new(), 0);
+        let (mut text, mut call, mut contents_at) = (Vec::new(), 0, 0);
         // A kill can tear the last line, whose change was then never made.
         while (&mut input).take(MAX_LINE).read_until(b'\n', &mut text)? > 0 && text.ends_with(b"\n")
         {
             let damaged =
                 |_| io::Error::other("the journal is damaged; remove it to reach earlier runs");
             match serde_json::from_slice(&text).map_err(damaged)? {
+                Line::Start {
+                    v: ..=VERSION,
+                    run,
+                    reverses,
+                    ..
+                } => (journal.run, journal.reverses) = (run, reverses),
+                Line::Start { .. } => {
+                    return Err(io::Error::other(
+                        "the journal is from a later version of Pinfold; upgrade to read it",
+                    ));
+                }
+                Line::Call { number } => call = number,
                 Line::Contents { size } => {
                     contents_at = input.stream_position()?;
-                    input.seek_relative(size.min(journal.length) as i64)?;
+                    input.seek_relative(size.min(found.size) as i64)?;
                 }
-                line => journal.apply(line, contents_at)?,
+                line => {
+                    let known = journal.calls.entry(call).or_default();
+                    known.last = journal.records.len();
+                    if let Line::End { time } = line {
+                        known.end = Some(time);
+                    }
+                    journal.records.push(Record {
+                        call,
+                        line,
+                        contents_at,
+                    });
+                }
             }
             text.clear();
+        }
+        let marks = fs::read_to_string(journal.marks_file()).unwrap_or_default();
+        journal.marks = serde_json::from_str(&marks).unwrap_or_default();
+        // Version 1 marked a journal by its length.
+        if marks.parse() == Ok(found.size) {
+            journal.set_marks(&[0], Progress::Undone);
         }
         Ok(journal)
     }
 
-    fn apply(&mut self, line: Line, contents_at: u64) -> io::Result<()> {
-        let mut update = |path: Name, change: &dyn Fn(&mut Changed)| {
-            self.paths.get_mut(&path.to_path()).map(change)
+    /// The calls that are in one of these states, in the order in which they ended.
+    pub(super) fn calls(&self, wanted: &[Progress]) -> Vec<u64> {
+        let progress = |(&number, call): (&u64, &Call)| match self
+            .marks
+            .iter()
+            .find(|it| (it.call, it.last) == (number, call.last))
+        {
+            None => Progress::InPlace,
+            Some(Mark {
+                is_partial: true, ..
+            }) => Progress::PartlyUndone,
+            Some(_) => Progress::Undone,
         };
-        match line {
-            Line::Start {
-                v: VERSION, run, ..
-            } => self.run = run,
-            Line::Start { .. } => {
-                return Err(io::Error::other(
-                    "the journal is from a later version of Pinfold; upgrade to read it",
-                ));
-            }
-            Line::Again { path } => drop(update(path, &|it| it.after = None)),
-            Line::After { path, shape } => drop(update(path, &|it| it.after = Some(shape.clone()))),
-            Line::Interleaved { path } => drop(update(path, &|it| it.is_interleaved = true)),
-            Line::Unkept {
-                path,
-                why,
-                excluded,
-            } => {
-                self.lost.extend((!excluded).then(|| path.to_path()));
-                self.unkept.push((path.to_path(), why));
-            }
-            Line::Moved { from, to } => self.moves.push((inside(&from)?, inside(&to)?)),
-            Line::Before {
-                path,
-                shape,
-                linked,
-            } => {
-                let changed = Changed {
-                    before: shape,
-                    after: None,
-                    contents_at,
-                    linked,
-                    is_interleaved: false,
-                };
-                self.paths.entry(inside(&path)?).or_insert(changed);
-            }
-            Line::Contents { .. } => {}
-        }
-        Ok(())
+        let mut calls: Vec<_> = self
+            .calls
+            .iter()
+            .filter(|&it| wanted.contains(&progress(it)))
+            .collect();
+        calls.sort_by_key(|(_, call)| call.last);
+        calls.into_iter().map(|(&number, _)| number).collect()
     }
-}
 
-fn inside(name: &Name) -> io::Result<PathBuf> {
-    let path = name.to_path();
-    match path
-        .components()
-        .all(|it| matches!(it, Component::Normal(_)))
-    {
-        true => Ok(path),
-        false => Err(io::Error::other(
-            "the journal names a path outside the workspace",
-        )),
+    /// The latest time at which a call can have written.
+    pub(super) fn end_of(&self, call: u64) -> Nanos {
+        (self.calls.get(&call).and_then(|it| it.end))
+            .unwrap_or(self.last_alive.saturating_add(GRACE))
     }
-}
 
-fn nanos(seconds: i64, nanos: i64) -> i128 {
-    i128::from(seconds) * 1_000_000_000 + i128::from(nanos)
+    pub(super) fn mark(&mut self, calls: &[u64], progress: Progress) -> io::Result<()> {
+        self.set_marks(calls, progress);
+        fs::write(self.marks_file(), serde_json::to_vec(&self.marks)?)
+    }
+
+    fn set_marks(&mut self, calls: &[u64], progress: Progress) {
+        self.marks.retain(|it| !calls.contains(&it.call));
+        let marked = self
+            .calls
+            .iter()
+            .filter(|(number, _)| progress != Progress::InPlace && calls.contains(number));
+        self.marks.extend(marked.map(|(&call, known)| Mark {
+            call,
+            last: known.last,
+            is_partial: progress == Progress::PartlyUndone,
+        }));
+    }
+
+    fn marks_file(&self) -> PathBuf {
+        self.location.with_added_extension("undone")
+    }
 }

@@ -7,21 +7,18 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use pinfold_gate::{Kind, Metadata, open_exact};
+use pinfold_gate::{Kind, Metadata, Time, open_exact};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
-use super::format::{Name, Shape};
-use crate::hex;
+use super::format::{Name, Shape, UNREAD};
+use crate::{git, hex};
 
 #[cfg(target_os = "linux")]
 const SEARCH: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 #[cfg(not(target_os = "linux"))]
 const SEARCH: OFlags = OFlags::DIRECTORY;
-
-/// How the identity of a file that was not read begins.
-const UNREAD: &str = "written at";
 
 /// The folder that holds an absolute path, and its name there.
 pub(super) fn parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
@@ -58,12 +55,12 @@ pub(super) fn shape(
         return Ok(Shape::Absent);
     };
     Ok(match found.kind() {
-        Kind::File if !is_worth_reading(found.size) => unread_file(found),
+        Kind::File if !is_worth_reading(found.size) && !git::is_index(path) => unread_file(found),
         Kind::File => {
             let hashed = open(path).and_then(|file| copy(file, found.size, &mut io::sink()));
             hashed.map_or_else(
                 |_| unread_file(found),
-                |identity| file_shape(found, identity),
+                |identity| file_shape(path, found, identity),
             )
         }
         Kind::Directory => Shape::Directory {
@@ -86,22 +83,23 @@ pub(super) fn could_match(known: &Shape, size: u64) -> bool {
     matches!(known, Shape::File { size: own, identity, .. } if *own == size && !identity.starts_with(UNREAD))
 }
 
-pub(super) fn file_shape(found: &Metadata, identity: String) -> Shape {
+pub(super) fn file_shape(path: &Path, found: &Metadata, identity: String) -> Shape {
     Shape::File {
         mode: found.permissions(),
         size: found.size,
         identity,
+        staged: git::is_index(path).then(|| git::staged(path)).flatten(),
     }
 }
 
-fn unread_file(found: &Metadata) -> Shape {
-    file_shape(
-        found,
-        format!(
-            "{UNREAD} {}.{:09}",
-            found.modified.seconds, found.modified.nanos
-        ),
-    )
+pub(super) fn unread_file(found: &Metadata) -> Shape {
+    let Time { seconds, nanos } = found.modified;
+    Shape::File {
+        mode: found.permissions(),
+        size: found.size,
+        identity: format!("{UNREAD} {seconds}.{nanos:09}"),
+        staged: None,
+    }
 }
 
 /// Copies exactly `size` bytes, and gives their SHA-256.
@@ -120,17 +118,37 @@ pub(super) fn copy(source: impl Read, size: u64, target: &mut impl Write) -> io:
     Ok(hex(&hasher.finalize()))
 }
 
-/// The paths of the entries of a directory; none for anything else.
-pub(super) fn children(path: &Path) -> io::Result<Vec<PathBuf>> {
+/// The entries of a directory; none for anything else.
+pub(super) fn children(path: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
     if !metadata(path)?.is_some_and(|it| it.is_dir()) {
         return Ok(Vec::new());
     }
-    let mut paths = Vec::new();
-    for entry in rustix::fs::Dir::new(open_exact(path, OFlags::DIRECTORY, Mode::empty())?)? {
-        match entry?.file_name().to_bytes() {
-            b"." | b".." => {}
-            name => paths.push(path.join(OsStr::from_bytes(name))),
+    let (folder, mut entries) = (
+        open_exact(path, OFlags::DIRECTORY, Mode::empty())?,
+        Vec::new(),
+    );
+    for entry in rustix::fs::Dir::read_from(&folder)? {
+        let entry = entry?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if name != "." && name != ".." {
+            match rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(Errno::NOENT) => {}
+                stat => entries.push((path.join(name), stat?.into())),
+            }
         }
     }
-    Ok(paths)
+    Ok(entries)
+}
+
+/// All that is below a folder, each folder before its entries. `None` if that is over `most` entries, or some
+/// cannot be listed.
+pub(super) fn small_tree(top: &Path, most: usize) -> Option<Vec<(PathBuf, Metadata)>> {
+    let (mut entries, mut next) = (children(top).ok()?, 0);
+    while let Some((path, found)) = entries.get(next).filter(|_| entries.len() <= most) {
+        if found.is_dir() {
+            entries.extend(children(path).ok()?);
+        }
+        next += 1;
+    }
+    (entries.len() <= most).then_some(entries)
 }

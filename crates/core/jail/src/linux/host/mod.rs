@@ -119,6 +119,7 @@ fn plan(
             memory: cx.budget().remaining(Limit::Memory),
             processes: cx.budget().remaining(Limit::Processes),
             written: cx.budget().remaining(Limit::Written),
+            inodes: cx.budget().remaining(Limit::Inodes),
         },
     };
     plan.offer_variable("HOME", folder.home().as_os_str().as_bytes());

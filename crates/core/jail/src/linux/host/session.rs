@@ -157,6 +157,10 @@ impl<'a> Session<'a> {
                 })?;
                 None
             }
+            Report::Requesting(method, url) => {
+                observer.requesting(&method, &url)?;
+                None
+            }
             Report::Notice(text) => {
                 observer.notice(&text);
                 None
@@ -208,6 +212,7 @@ impl<'a> Session<'a> {
             ),
             (Limit::Memory, &mut self.charged.memory, usage.memory),
             (Limit::Written, &mut self.charged.written, usage.written),
+            (Limit::Inodes, &mut self.charged.inodes, usage.inodes),
         ] {
             budget.release(limit, charged.saturating_sub(now));
             if budget.charge(limit, now.saturating_sub(*charged)).is_ok() {

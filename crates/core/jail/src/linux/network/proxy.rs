@@ -96,6 +96,7 @@ fn serve(cx: &Context, mut client: &TcpStream) -> io::Result<()> {
     let Request {
         host,
         port,
+        line: (method, url),
         forward,
         length,
     } = loop {
@@ -115,6 +116,7 @@ fn serve(cx: &Context, mut client: &TcpStream) -> io::Result<()> {
     } else {
         host
     };
+    cx.observer().requesting(&method, &url)?;
     let server = match cx.connect(&host, port) {
         Ok(server) => server,
         Err(error) if error.raw_os_error() == Some(libc::EACCES) => {

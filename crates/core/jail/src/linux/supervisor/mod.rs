@@ -124,6 +124,7 @@ fn context(policy: Policy, plan: &Plan, remote: Arc<Remote>) -> io::Result<Conte
     // Pinfold keeps the clock, since only it knows when that stands still.
     let mut limits = policy.limits().clone();
     limits.timeout = Duration::MAX;
+    limits.inodes = plan.allowance.inodes;
     let scratch = Scratch::borrowed(plan.scratch())
         .with_home(plan.own.clone().into())
         .guarded(plan.writes_for_script);

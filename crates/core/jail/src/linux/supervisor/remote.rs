@@ -130,12 +130,20 @@ impl Observer for Remote {
         if self.is_overlooked(path) && to.is_none_or(|to| self.is_overlooked(to)) {
             return Ok(());
         }
+        if to.is_some() {
+            // What arrives in such a folder may have no other copy.
+            lock(&self.overlooked).clear();
+        }
         match self.question(&Report::Changing(path.into(), to.map(Into::into)))? {
             YES => {}
             YES_TO_FOLDER => lock(&self.overlooked).extend(path.parent().map(Path::to_owned)),
             _ => return Err(Errno::IO.into()),
         }
         Ok(())
+    }
+
+    fn requesting(&self, method: &str, url: &str) -> io::Result<()> {
+        self.send_now(&Report::Requesting(method.to_owned(), url.to_owned()))
     }
 
     fn notice(&self, text: &str) {

@@ -121,6 +121,7 @@ impl Watch {
             processes: members.len() as u64,
             memory: self.memory(&members),
             written: supervisor.growth.measure(is_clearing.then_some(&members)),
+            ..Usage::default()
         };
         let outcome = self.report(supervisor, usage);
         supervisor.remote.flush_if_free();
@@ -160,14 +161,22 @@ impl Watch {
     }
 
     /// Tells Pinfold, which adds what else the call uses. The jail's own share is enforced here, without waiting.
-    fn report(&mut self, supervisor: &Supervisor, usage: Usage) -> Result<(), Halt> {
+    fn report(&mut self, supervisor: &Supervisor, mut usage: Usage) -> Result<(), Halt> {
         let allowance = self.allowance;
+        usage.inodes = allowance.inodes - supervisor.cx.budget().remaining(Limit::Inodes);
         let limits = [
             (Limit::Processes, usage.processes > allowance.processes),
             (Limit::Memory, usage.memory > allowance.memory),
             (Limit::Written, usage.written > allowance.written),
         ];
         if let Some((limit, _)) = limits.into_iter().find(|(_, is_over)| *is_over) {
+            // What is on the disk counts against the run's total, whichever limit ends this call.
+            let written = usage.written.min(allowance.written);
+            let _ = supervisor.remote.enqueue(&Report::Using(Usage {
+                written,
+                inodes: usage.inodes,
+                ..self.reported
+            }));
             return Err(Halt::Limit(limit));
         }
         if std::mem::replace(&mut self.reported, usage) != usage {

@@ -9,6 +9,7 @@ pub(super) const TOP: &[&str] = &[
     "env",
     "native",
     "undo",
+    "audit",
     "programs",
     "agents",
     "test",
@@ -22,6 +23,9 @@ pub(super) const LIMITS: &[&str] = &[
     "memory",
     "processes",
     "written",
+    "disk",
+    "inodes",
+    "log_size",
     "output_chars",
     "max_turns",
     "max_errors",
@@ -32,6 +36,7 @@ pub(super) const LIMITS: &[&str] = &[
 pub(super) const ENV: &[&str] = &["pass", "set", "settable"];
 pub(super) const NATIVE: &[&str] = &["enabled", "loopback", "path"];
 pub(super) const UNDO: &[&str] = &["skip", "max_size"];
+pub(super) const AUDIT: &[&str] = &["require_signing", "require_export"];
 pub(super) const PROGRAM: &[&str] = &["wasm", "sha256"];
 pub(super) const AGENT: &[&str] = &[
     "description",
@@ -45,7 +50,7 @@ pub(super) const AGENT: &[&str] = &[
 pub(super) const TEST: &[&str] = &["call", "run", "files", "as", "expect"];
 
 /// Each table's header, with its keys.
-pub(crate) const TABLES: [(&str, &[&str]); 10] = [
+pub(crate) const TABLES: [(&str, &[&str]); 11] = [
     ("", TOP),
     ("[permissions]", PERMISSIONS),
     ("[secrets]", SECRETS),
@@ -53,6 +58,7 @@ pub(crate) const TABLES: [(&str, &[&str]); 10] = [
     ("[env]", ENV),
     ("[native]", NATIVE),
     ("[undo]", UNDO),
+    ("[audit]", AUDIT),
     ("[programs.NAME]", PROGRAM),
     ("[agents.NAME]", AGENT),
     ("[[test]]", TEST),

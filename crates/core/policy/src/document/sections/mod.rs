@@ -1,5 +1,6 @@
 //! Reads the tables of a policy file.
 
+mod audit;
 mod entries;
 pub(super) mod keys;
 mod permissions;
@@ -55,6 +56,7 @@ pub(super) fn read(document: &mut Document, text: &str, places: &Places) -> Resu
             }
             "env" => env(document, &value, places)?,
             "native" => native(document, &value, places)?,
+            "audit" => audit::audit(document, &value)?,
             "undo" => undo(document, &value)?,
             "programs" => {
                 for entry in value.entries()? {

@@ -31,7 +31,7 @@ pub(super) fn limit(field: &Value) -> Result<u64, Error> {
                     "a time with its unit, such as \"120s\" or \"10m\", of at most a year",
                 )
             }),
-        "memory" | "written" | "max_size" => text
+        "memory" | "written" | "disk" | "log_size" | "max_size" => text
             .and_then(|text| {
                 text.parse::<bytesize::ByteSize>()
                     .ok()

@@ -1,69 +1,60 @@
 //! A run's refusals and changes as Markdown, for `$GITHUB_STEP_SUMMARY`.
 
 use std::collections::HashSet;
-use std::fs::OpenOptions;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
-use pinfold_engine::{Engine, Places};
+use pinfold_policy::{Places, blanked};
 use pinfold_records::audit::{Event, Reader};
-use pinfold_records::journal::Journal;
+use pinfold_records::journal::{Changes, Choice};
 
-use crate::commands::changes::Listing;
-use crate::markdown::code_span;
-use crate::output::{self, counted, one_line};
+use crate::changes::Listing;
+use crate::text::{self, code_span, counted, one_line};
 
 /// GitHub drops a summary of over 1 MiB.
 const MAX_ITEMS: usize = 100;
 const MAX_ITEM_CHARS: usize = 300;
 
-/// Adds a closed run to the step's summary, if this is a GitHub Actions step.
-#[expect(
-    clippy::disallowed_methods,
-    reason = "the file is named by the CI runner, not by a tool"
-)]
-pub fn add_to_step(engine: &Engine) {
-    let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|it| !it.is_empty()) else {
-        return;
-    };
-    let add = || {
-        let text = markdown(
-            &engine.audit_path(),
-            engine.run_id(),
-            engine.policy().places(),
-        )?;
-        OpenOptions::new()
-            .append(true)
-            .create(true)
-            .open(&file)?
-            .write_all(text.as_bytes())
-    };
-    if let Err(error) = add() {
-        output::notice(&format!("cannot add to $GITHUB_STEP_SUMMARY: {error}"));
-    }
-}
-
+/// The summary of one run in a log. Nothing in it looks like a credential.
 pub fn markdown(log: &Path, run: &str, places: &Places) -> io::Result<String> {
     let refusals = refusals(log, run)?;
-    let listing = Journal::find(places, Some(run))?
-        .map(|it| Listing::of(&it))
+    let changes = Changes::find(
+        places,
+        Choice {
+            run: Some(run),
+            ..Choice::default()
+        },
+    )?;
+    let listing = changes
+        .as_ref()
+        .map(Listing::of)
         .transpose()?
         .unwrap_or_default();
-    let files = listing
-        .files
-        .iter()
-        .map(|it| format!("{} {}", code(&output::path(&it.path)), it.verb()));
+    let mut items = listing.items();
+    // The list is cut, and these must not be what is lost.
+    items.sort_by_key(|it| it.runs_later.is_none());
+    let files = items.iter().map(|it| {
+        let mark = it
+            .runs_later
+            .map(|why| format!(", and **runs later**: {why}"));
+        format!(
+            "{} {}{}",
+            code(&text::path(it.path)),
+            it.verb,
+            mark.unwrap_or_default()
+        )
+    });
     let unkept = listing.unkept.iter().map(|(path, why)| {
         format!(
             "{} changed, and cannot be undone: {}",
-            code(&output::path(path)),
+            code(&text::path(path)),
             code(why)
         )
     });
     let git = listing
         .git_folders
         .iter()
-        .map(|path| format!("{} changed", code(&output::path(path))));
+        .map(|path| format!("{} changed", code(&text::path(path))));
     let changes: Vec<_> = files.chain(git).chain(unkept).collect();
     let headline = format!(
         "### Pinfold: {}, {}\n",
@@ -134,7 +125,7 @@ fn list(title: &str, items: &[String]) -> String {
 }
 
 fn code(text: &str) -> String {
-    let text = one_line(text);
+    let text = one_line(&blanked(text));
     match text.chars().count().checked_sub(MAX_ITEM_CHARS) {
         Some(rest @ 1..) => format!(
             "{} ... ({rest} more characters)",

@@ -5,9 +5,9 @@ use std::io;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use pinfold_records::audit::{Event, Reader};
+use pinfold_records::audit::{Event, Reader, Start};
 
-use crate::output::{counted, one_line, paint};
+use crate::text::{counted, one_line, paint};
 
 /// How many allowed reads and edits of one call are listed, unless all are asked for.
 const LISTED: [(&str, usize, &str); 2] = [("Read(", 5, "reads"), ("Edit(", 20, "edits")];
@@ -22,6 +22,8 @@ struct Run {
     /// Each agent's name and parent.
     agents: BTreeMap<u64, (String, Option<u64>)>,
     calls: BTreeMap<u64, Call>,
+    /// Input and output, by model.
+    tokens: BTreeMap<String, (u64, u64)>,
 }
 
 #[derive(Default)]
@@ -37,6 +39,7 @@ struct Call {
 
 struct Node(String, Vec<Node>);
 
+/// The runs with these ids. With `all`, no read, edit or probe is left out.
 pub fn render(log: &Path, ids: &[String], all: bool) -> io::Result<String> {
     let mut runs: HashMap<_, _> = ids.iter().map(|id| (id.as_str(), Run::default())).collect();
     for record in Reader::open(log)? {
@@ -50,6 +53,12 @@ pub fn render(log: &Path, ids: &[String], all: bool) -> io::Result<String> {
         let main = run.agent(0, "main");
         text += &format!("{}\n{}\n", run.heading, main.0);
         draw(&main.1, "", &mut text);
+        for (model, (input, output)) in &run.tokens {
+            text += &format!(
+                "model {}: {input} tokens in, {output} out\n",
+                one_line(model)
+            );
+        }
         text += run.ending.as_deref().unwrap_or("never closed");
         text += "\n\n";
     }
@@ -59,20 +68,55 @@ pub fn render(log: &Path, ids: &[String], all: bool) -> io::Result<String> {
 impl Run {
     fn add(&mut self, id: &str, event: Event<'_>, all: bool) {
         match event {
-            Event::Start {
-                time,
-                workspace,
-                policy,
-                policy_hash,
-                ..
-            } => {
+            Event::Start(start) => {
+                let Start {
+                    time,
+                    workspace,
+                    policy,
+                    policy_hash,
+                    user,
+                    host,
+                    ..
+                } = &*start;
                 let hash = policy_hash.get(..12).unwrap_or_default();
-                let title = paint(HEADING, &one_line(&format!("run {id}")));
-                self.heading = title
+                self.heading = paint(HEADING, &one_line(&format!("run {id}")))
                     + &one_line(&format!(
                         ", begun {time} in {workspace} under {policy} ({hash})"
                     ));
+                let by = (!user.is_empty()).then(|| format!("{user}@{host}"));
+                let facts = [
+                    ("by", by),
+                    ("at commit", start.commit),
+                    ("CI run", start.ci_run),
+                    ("client", start.client),
+                    ("session", start.session),
+                ];
+                for (label, fact) in facts {
+                    self.heading
+                        .extend(fact.map(|it| one_line(&format!(", {label} {it}"))));
+                }
             }
+            Event::Client { client } => self.heading += &one_line(&format!(", client {client}")),
+            Event::Request {
+                tool_call,
+                method,
+                url,
+                ..
+            } => {
+                (self.calls.entry(tool_call).or_default().lines)
+                    .push(one_line(&format!("{method} {url}")));
+            }
+            Event::Model { model, tokens, .. } => {
+                let (input, output) = self.tokens.entry(model.into_owned()).or_default();
+                let inputs = [
+                    tokens.input_tokens,
+                    tokens.cache_creation_input_tokens,
+                    tokens.cache_read_input_tokens,
+                ];
+                *input = inputs.into_iter().fold(*input, u64::saturating_add);
+                *output = output.saturating_add(tokens.output_tokens);
+            }
+            Event::Unknown => {}
             // A parent is older than its child, so not even a forged log makes a cycle.
             Event::Agent {
                 agent,

@@ -1,15 +1,18 @@
 //! One path's change in git's patch format, with modes, links and binary files.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use pinfold_records::journal::{Journal, Shape};
+use anstyle::{AnsiColor, Style};
+use pinfold_records::journal::{Changes, Shape};
 use sha1::{Digest, Sha1};
-use similar::{Algorithm, DiffTag};
+use similar::udiff::UnifiedHunkHeader;
+use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::listing::Difference;
+use super::listing::{Difference, Listing};
+use crate::text::{inert, paint};
 
 const CONTEXT_LINES: usize = 3;
 
@@ -20,12 +23,69 @@ const LINK_MODE: u32 = 0o120_000;
 const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 
+/// Writes a patch that `git apply` takes. For a terminal it is coloured, and has no binary data.
+pub fn write_patch(
+    changes: &Changes,
+    listing: &Listing,
+    is_terminal: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    for file in listing.files.iter().filter(|it| it.omission().is_none()) {
+        let text = FilePatch::of(changes, file, !is_terminal)?.text;
+        match is_terminal {
+            true => out.write_all(coloured(&text).as_bytes())?,
+            false => out.write_all(&text)?,
+        }
+    }
+    Ok(())
+}
+
+fn coloured(patch: &[u8]) -> String {
+    let mut is_header = true;
+    let mut line = |line: &str| {
+        is_header = line.starts_with("diff ") || (is_header && !line.starts_with("@@"));
+        let style = match line.as_bytes() {
+            _ if is_header => Style::new().bold(),
+            [b'@', ..] => AnsiColor::Cyan.on_default(),
+            [b'+', ..] => AnsiColor::Green.on_default(),
+            [b'-', ..] => AnsiColor::Red.on_default(),
+            _ => Style::new(),
+        };
+        paint(style, &inert(line)) + "\n"
+    };
+    String::from_utf8_lossy(patch)
+        .split_terminator('\n')
+        .map(&mut line)
+        .collect()
+}
+
+/// The lines that are added and removed.
+pub(super) fn count_changed_lines(before: &[u8], after: &[u8]) -> (usize, usize) {
+    let changed = diff(&lines(before), &lines(after))
+        .into_iter()
+        .filter(|it| it.tag() != DiffTag::Equal);
+    changed.fold((0, 0), |(added, removed), it| {
+        (added + it.new_range().len(), removed + it.old_range().len())
+    })
+}
+
+/// As git splits them: a carriage return ends none.
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+fn diff(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
+    similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        old,
+        new,
+        Some(Instant::now() + DIFF_TIME),
+    )
+}
+
 #[derive(Default)]
-pub struct FilePatch {
-    pub text: Vec<u8>,
-    pub added: usize,
-    pub removed: usize,
-    pub is_binary: bool,
+struct FilePatch {
+    text: Vec<u8>,
 }
 
 /// A file or link as git sees it. Git knows nothing of folders.
@@ -37,19 +97,20 @@ struct Blob {
 
 impl FilePatch {
     /// Without `binary_data`, a binary file is only said to differ.
-    pub fn of(journal: &Journal, file: &Difference, binary_data: bool) -> io::Result<FilePatch> {
-        if file.is_too_large() {
-            return Ok(FilePatch::default());
-        }
+    fn of(changes: &Changes, file: &Difference, binary_data: bool) -> io::Result<FilePatch> {
         let old = Blob::of(&file.before, || {
             let mut bytes = Vec::new();
-            journal
+            changes
                 .paths
                 .get(&file.path)
-                .map_or(Ok(()), |it| journal.write_before(it, &mut bytes))?;
+                .map_or(Ok(()), |it| changes.write_before(it, &mut bytes))?;
             Ok(bytes)
         })?;
-        let new = Blob::of(&file.now, || journal.read_current(&file.path))?;
+        let new = Blob::of(&file.now, || {
+            let mut bytes = Vec::new();
+            changes.contents(&file.path)?.read_to_end(&mut bytes)?;
+            Ok(bytes)
+        })?;
         let mut patch = FilePatch::default();
         match (&old, &new) {
             _ if old == new => {}
@@ -91,7 +152,6 @@ impl FilePatch {
             writeln!(self.text, "--- {a}{}\n+++ {b}{}", tab(&a), tab(&b))?;
             return self.add_hunks(before, after);
         }
-        self.is_binary = true;
         if !binary_data {
             return writeln!(self.text, "Binary files {a} and {b} differ");
         }
@@ -106,61 +166,19 @@ impl FilePatch {
     }
 
     fn add_hunks(&mut self, before: &[u8], after: &[u8]) -> io::Result<()> {
-        let [old, new] = [before, after].map(|text| {
-            text.split_inclusive(|&byte| byte == b'\n')
-                .collect::<Vec<_>>()
-        });
-        let steps = similar::capture_diff_slices_deadline(
-            Algorithm::Myers,
-            &old,
-            &new,
-            Some(Instant::now() + DIFF_TIME),
-        );
-        for hunk in similar::group_diff_ops(steps, CONTEXT_LINES) {
-            let span = |range: fn(&similar::DiffOp) -> std::ops::Range<usize>| {
-                let length: usize = hunk.iter().map(|step| range(step).len()).sum();
-                let mut ranges = hunk.iter().map(range);
-                let start = ranges
-                    .clone()
-                    .find(|it| !it.is_empty())
-                    .map(|it| it.start + 1);
-                format!(
-                    "{},{length}",
-                    start.or_else(|| Some(ranges.next()?.start)).unwrap_or(0)
-                )
-            };
-            writeln!(
-                self.text,
-                "@@ -{} +{} @@",
-                span(similar::DiffOp::old_range),
-                span(similar::DiffOp::new_range)
-            )?;
-            for (tag, old_range, new_range) in hunk.iter().map(similar::DiffOp::as_tag_tuple) {
-                let (old, new) = (
-                    old.get(old_range).unwrap_or_default(),
-                    new.get(new_range).unwrap_or_default(),
-                );
-                if tag == DiffTag::Equal {
-                    self.add_lines(b' ', old);
-                } else {
-                    self.add_lines(b'-', old);
-                    self.add_lines(b'+', new);
-                    (self.removed, self.added) = (self.removed + old.len(), self.added + new.len());
+        let (old, new) = (lines(before), lines(after));
+        for hunk in similar::group_diff_ops(diff(&old, &new), CONTEXT_LINES) {
+            writeln!(self.text, "{}", UnifiedHunkHeader::new(&hunk))?;
+            for change in hunk.iter().flat_map(|step| step.iter_changes(&old, &new)) {
+                write!(self.text, "{}", change.tag())?;
+                self.text.extend_from_slice(change.value());
+                if !change.value().ends_with(b"\n") {
+                    self.text
+                        .extend_from_slice(b"\n\\ No newline at end of file\n");
                 }
             }
         }
         Ok(())
-    }
-
-    fn add_lines(&mut self, sign: u8, lines: &[&[u8]]) {
-        for line in lines {
-            self.text.push(sign);
-            self.text.extend_from_slice(line);
-            if !line.ends_with(b"\n") {
-                self.text
-                    .extend_from_slice(b"\n\\ No newline at end of file\n");
-            }
-        }
     }
 
     /// Deflated, in lines of base 85 that each begin with a letter for their length.

@@ -1,17 +1,16 @@
 //! `pinfold log`.
 
-mod tree;
-
 use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
-use pinfold_records::audit::{self, Event, Reader};
+use pinfold_records::audit::{self, Event, PublicKey, Reader};
+use pinfold_records::journal::Choice;
+use pinfold_report::{summary, tree, verdict};
 
 use crate::failure::Failure;
 use crate::flags::RunChoice;
-use crate::output::{self, counted, one_line};
-use crate::summary;
+use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,9 +35,29 @@ pub struct Log {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Check that a log is whole, and print its last hash. Exits with 1 if it was edited, cut or never closed
-    #[command(after_help = "Examples:\n  pinfold log verify\n  pinfold log verify audit.jsonl")]
-    Verify(Source),
+    /// Check that a log is whole, and print its last hash. Exits with 1 if it was edited, cut, never closed, or is not as the flags demand
+    #[command(
+        after_help = "Examples:\n  pinfold log verify\n  pinfold log verify audit.jsonl --key signing.pub"
+    )]
+    Verify(Verify),
+}
+
+#[derive(Args)]
+struct Verify {
+    #[command(flatten)]
+    source: Source,
+    /// Also check that every run is signed for this Ed25519 public key in PEM
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Also check that the log ends in this hash
+    #[arg(long, value_name = "HASH", value_parser = hash)]
+    expect: Option<String>,
+}
+
+fn hash(text: &str) -> Result<String, &'static str> {
+    let is_hash = text.trim().len() == 64 && text.trim().bytes().all(|it| it.is_ascii_hexdigit());
+    (is_hash.then(|| text.trim().to_owned()))
+        .ok_or("give the 64 hex digits that `pinfold log verify` printed")
 }
 
 #[derive(Args)]
@@ -57,15 +76,15 @@ enum Format {
 
 impl Log {
     pub fn run(self) -> Result<u8, Failure> {
-        if let Some(Action::Verify(source)) = &self.action {
-            return verify(&source.file()?);
+        if let Some(Action::Verify(verify)) = &self.action {
+            return verify.run();
         }
         let file = self.source.file()?;
         let unreadable = |error| unreadable(&file, &error);
         let mut runs = Vec::new();
         for record in Reader::open(&file).map_err(unreadable)? {
             let record = record.map_err(unreadable)?;
-            if matches!(record.event, Event::Start { .. })
+            if matches!(record.event, Event::Start(_))
                 && record
                     .run
                     .starts_with(self.source.choice.run.as_deref().unwrap_or_default())
@@ -86,7 +105,7 @@ impl Log {
                     .trim_end(),
             )?,
             Format::Markdown => {
-                let places = self.source.choice.places()?;
+                let places = self.source.choice.places(Choice::default())?;
                 let texts: io::Result<String> = runs
                     .iter()
                     .map(|run| summary::markdown(&file, run, &places))
@@ -102,7 +121,7 @@ impl Source {
     fn file(&self) -> Result<PathBuf, Failure> {
         let latest = || {
             Ok(audit::latest_log(
-                &self.choice.places()?,
+                &self.choice.places(Choice::default())?,
                 self.choice.run.as_deref(),
             ))
         };
@@ -114,36 +133,16 @@ impl Source {
     }
 }
 
-fn verify(file: &Path) -> Result<u8, Failure> {
-    let verdict = audit::verify(file).map_err(|error| unreadable(file, &error))?;
-    let records = counted(verdict.records as usize, "record");
-    let open = one_line(
-        &verdict
-            .open_runs
-            .iter()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(", "),
-    );
-    let finding = match &verdict.broken {
-        Some(why) => format!("edited: {why}"),
-        None if verdict.is_torn => {
-            format!("cut: the file ends inside a record, after {records} that are sound")
-        }
-        None if verdict.records == 0 => "cut: the file is empty".to_owned(),
-        None if verdict.is_sound() => format!("sound: {records}, chained and closed"),
-        None => format!(
-            "never closed: {records} are soundly chained, but run {open} has no closing record; it is still going, was killed, or its end was cut off"
-        ),
-    };
-    output::write_line(&finding)?;
-    if let Some(hash) = &verdict.last_hash {
-        output::write_line(&format!(
-            "last {}hash: {hash}",
-            if verdict.is_sound() { "" } else { "sound " }
-        ))?;
+impl Verify {
+    fn run(&self) -> Result<u8, Failure> {
+        let (file, expected) = (self.source.file()?, self.expect.as_deref());
+        let key = self.key.as_deref().map(PublicKey::read).transpose()?;
+        let found = audit::verify(&file, key.as_ref(), expected)
+            .map_err(|error| unreadable(&file, &error))?;
+        let (passes, text) = verdict::finding(&found, key.is_some(), expected);
+        output::write_line(&text)?;
+        Ok(u8::from(!passes))
     }
-    Ok(u8::from(!verdict.is_sound()))
 }
 
 fn unreadable(file: &Path, error: &io::Error) -> Failure {

@@ -1,0 +1,147 @@
+//! Changes one path for an undo. It follows no link, and replaces a file in one step.
+
+use std::collections::HashMap;
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use pinfold_gate::open_exact;
+use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
+
+use super::keeper::Keeper;
+use crate::journal::changes::{Changed, Changes};
+use crate::journal::format::Shape;
+use crate::journal::snapshot;
+
+impl Changes {
+    /// Removes what is there, unless the old entry can take its place in one step.
+    pub(super) fn clear(&self, path: &Path, before: &Shape, now: &Shape) -> io::Result<()> {
+        let flags = match (before, now) {
+            (_, Shape::Absent) | (Shape::Directory { .. }, Shape::Directory { .. }) => {
+                return Ok(());
+            }
+            (_, Shape::Directory { .. }) => AtFlags::REMOVEDIR,
+            (Shape::Absent | Shape::Directory { .. }, _) => AtFlags::empty(),
+            _ => return Ok(()),
+        };
+        let path = self.absolute(path);
+        let (folder, name) = snapshot::parent(&path)?;
+        Ok(rustix::fs::unlinkat(folder, name, flags)?)
+    }
+
+    pub(super) fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.absolute(from), self.absolute(to));
+        let ((old_folder, old_name), (folder, name)) =
+            (snapshot::parent(&from)?, snapshot::parent(&to)?);
+        Ok(rustix::fs::renameat(old_folder, old_name, folder, name)?)
+    }
+
+    pub(super) fn make_folders_above(&self, path: &Path, keeper: &mut Keeper) -> io::Result<()> {
+        let is_missing = |it: &&Path| matches!(self.current(it), Ok(Shape::Absent));
+        let missing: Vec<_> = path.ancestors().skip(1).take_while(is_missing).collect();
+        missing.into_iter().rev().try_for_each(|path| {
+            keeper.keep(self, path, None)?;
+            let path = self.absolute(path);
+            let (folder, name) = snapshot::parent(&path)?;
+            Ok(rustix::fs::mkdirat(
+                folder,
+                name,
+                Mode::RWXU | Mode::RWXG | Mode::RWXO,
+            )?)
+        })
+    }
+
+    /// `first_names` has a restored path for each file that had several.
+    pub(super) fn restore(
+        &self,
+        path: &Path,
+        changed: &Changed,
+        now: &Shape,
+        first_names: &mut HashMap<(u64, u64), PathBuf>,
+    ) -> io::Result<()> {
+        let path = self.absolute(path);
+        if changed.before == Shape::Absent || !changed.before.is_kept() {
+            return Ok(());
+        }
+        let (folder, name) = snapshot::parent(&path)?;
+        let found = snapshot::metadata(&path)?;
+        let interim = format!(".pinfold-undo-{}", self.run());
+        // An undo that was killed may have left it.
+        let _ = rustix::fs::unlinkat(&folder, &interim, AtFlags::empty());
+        let made = match (
+            &changed.before,
+            changed.linked.and_then(|it| first_names.get(&it)),
+        ) {
+            (Shape::Directory { .. }, _) if matches!(now, Shape::Directory { .. }) => return Ok(()),
+            (Shape::Directory { .. }, _) => {
+                return Ok(rustix::fs::mkdirat(&folder, name, Mode::RWXU)?);
+            }
+            (Shape::Link { target }, _) => {
+                Ok(rustix::fs::symlinkat(target.to_path(), &folder, &interim)?)
+            }
+            (Shape::File { .. }, Some(first)) => {
+                snapshot::parent(first).and_then(|(other, first)| {
+                    Ok(rustix::fs::linkat(
+                        other,
+                        first,
+                        &folder,
+                        &interim,
+                        AtFlags::empty(),
+                    )?)
+                })
+            }
+            // Its other names must get the old contents too.
+            (Shape::File { mode, .. }, None)
+                if changed.linked.is_some()
+                    && changed.linked == found.map(|it| (it.dev, it.ino)) =>
+            {
+                self.write_before(changed, &mut io::sink())?;
+                first_names.extend(changed.linked.map(|it| (it, path.clone())));
+                return self.fill(
+                    changed,
+                    open_exact(&path, OFlags::WRONLY | OFlags::TRUNC, Mode::empty())?.into(),
+                    *mode,
+                );
+            }
+            (Shape::File { mode, .. }, None) => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let file = rustix::fs::openat(&folder, &interim, flags, Mode::RUSR | Mode::WUSR)?;
+                if let Some(found) = found {
+                    let _ = rustix::fs::fchown(
+                        &file,
+                        Some(Uid::from_raw(found.uid)),
+                        Some(Gid::from_raw(found.gid)),
+                    );
+                }
+                first_names.extend(changed.linked.map(|it| (it, path.clone())));
+                self.fill(changed, file.into(), *mode)
+            }
+            (Shape::Absent | Shape::Special, _) => return Ok(()),
+        };
+        let placed =
+            made.and_then(|()| Ok(rustix::fs::renameat(&folder, &interim, &folder, name)?));
+        // It is still there after a failure, or if both were names of one file.
+        let _ = rustix::fs::unlinkat(&folder, &interim, AtFlags::empty());
+        placed
+    }
+
+    fn fill(&self, changed: &Changed, mut file: File, mode: u32) -> io::Result<()> {
+        self.write_before(changed, &mut file)?;
+        file.set_permissions(Permissions::from_mode(mode))
+    }
+
+    /// For a path that has just been seen to be a directory or a file.
+    pub(super) fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        let path = self.absolute(path);
+        let mode = Mode::from_raw_mode(mode as _);
+        match snapshot::open(&path) {
+            Ok(folder) => Ok(rustix::fs::fchmod(folder, mode)?),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                let (parent, name) = snapshot::parent(&path)?;
+                Ok(rustix::fs::chmodat(parent, name, mode, AtFlags::empty())?)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Presents records to people. Nothing here decides or changes anything.
+
+pub mod changes;
+pub mod summary;
+pub mod text;
+pub mod tree;
+pub mod verdict;
