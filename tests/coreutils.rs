@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::skip::host_has;
 use crate::world::{WASI_ONLY, World, same_as_host};
 
 /// Each line is a script. Its errors, each failing status and the files that it leaves are compared too.
@@ -9,8 +10,8 @@ fn same_as_gnu(lines: &str) {
     let host = World::new();
     let has_all =
         "sort --version | grep -q 'GNU coreutils) 9\\.1$' && which xxd column hexdump rev strings";
-    if host.bash(has_all).status != 0 {
-        return eprintln!("skipped: needs GNU coreutils 9.1, xxd, util-linux and binutils");
+    if !host_has(&host, has_all) {
+        return;
     }
     let wrap = |line| {
         format!(

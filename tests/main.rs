@@ -31,6 +31,7 @@ mod search;
 mod secrets;
 mod security;
 mod shell;
+mod skip;
 mod text;
 mod tools;
 mod undo;

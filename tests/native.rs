@@ -18,9 +18,9 @@ mod limits;
 mod network;
 mod presets;
 
-use std::io::Write;
 use std::sync::OnceLock;
 
+pub use crate::skip::skip;
 use crate::world::{EVERYTHING, World};
 
 /// The newest and the oldest Landlock that the jail uses. Under the oldest, the filter is the only wall for more.
@@ -44,13 +44,6 @@ pub fn world_with(programs: &[&str]) -> Result<World, String> {
         (None, Some(program)) => Err(format!("`{program}` is not installed")),
         (None, None) => Ok(world),
     }
-}
-
-/// Written straight to stderr, so that it shows for a test that passes.
-pub fn skip(why: &str) {
-    let thread = std::thread::current();
-    let line = format!("skipped {}: {why}\n", thread.name().unwrap());
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 fn python(code: &str) -> String {

@@ -1,5 +1,6 @@
 //! grep, sed, find and rg: the host's answers, and how they meet the policy.
 
+use crate::skip::skip;
 use crate::world::{EVERYTHING, REFUSED, Ran, WASI_ONLY, World};
 
 /// Runs each line of `cases` on the host and in Pinfold, each time on a new tree.
@@ -9,8 +10,7 @@ use crate::world::{EVERYTHING, REFUSED, Ran, WASI_ONLY, World};
 fn same_as_host(tool: &str, maker: &str, release: Option<&str>, cases: &str) {
     let version = World::new().bash(&format!("{tool} --version")).out;
     if !version.contains(maker) {
-        eprintln!("skipped: the host's {tool} is not {maker}'s");
-        return;
+        return skip(&format!("the host's {tool} is not {maker}'s"));
     }
     let compares_messages = release.is_some_and(|release| version.contains(release));
     let answer = |run: fn(&World, &str) -> Ran, script: &str| {

@@ -3,14 +3,14 @@
 //! The files in `shell/` hold one script on each line. A line that starts with `|` continues the
 //! script before it, and `p` prints its arguments in brackets.
 
+use crate::skip::host_has;
 use crate::world::{EVERYTHING, REFUSED, TIMED_OUT, WASI_ONLY, World, same_as_host};
 
 const OVER_A_LIMIT: i32 = 137;
 
 fn compare(file: &str) {
-    let version = World::new().host("echo ${BASH_VERSINFO[0]}.${BASH_VERSINFO[1]}");
-    if version.trim() != "5.2" {
-        return eprintln!("not compared: the shell follows bash 5.2, and the host has {version}");
+    if !host_has(&World::new(), "[[ $BASH_VERSION == 5.2.* ]]") {
+        return;
     }
     let joined = file.replace("\n|", "\r");
     let scripts: Vec<String> = (joined.lines())

@@ -192,7 +192,7 @@ impl World {
 }
 
 /// Runs each script on the host's bash and in Pinfold, each time in a new world that `prepare` fills,
-/// and requires the same stdout and status.
+/// and requires the same stdout and status. No script may show the present time.
 #[track_caller]
 pub fn same_as_host(prepare: impl Fn(&World), scripts: &[&str]) {
     let answer = |run: fn(&World, &str) -> Ran, script: &str| {
@@ -215,11 +215,6 @@ pub fn same_as_host(prepare: impl Fn(&World), scripts: &[&str]) {
             )
         })
         .filter(|(_, host, ours)| (&host.0, host.1) != (&ours.0, ours.1))
-        // The clock may have moved on between the two, so the host answers once more, afterwards.
-        .filter(|(script, _, ours)| {
-            let later = answer(World::bash, script);
-            (&later.0, later.1) != (&ours.0, ours.1)
-        })
         .map(|(script, host, ours)| format!("{script}\n  host: {host:?}\n  ours: {ours:?}"))
         .collect();
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));

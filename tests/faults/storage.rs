@@ -1,6 +1,5 @@
 //! Full disks, and a home or cache that is missing, read-only, damaged or being made by another run.
 
-use std::io::Write;
 use std::process::Stdio;
 
 use serde_json::json;
@@ -29,9 +28,7 @@ fn drive_with_mounts(world: &World, script: &str) -> Option<Ran> {
     let ways: [&[&str]; 2] = [&["unshare", "-m"], &["unshare", "-rm"]];
     let way = ways.into_iter().find(works);
     if way.is_none() {
-        // Straight to stderr, so that it shows for a test that passes.
-        let note = b"skipped a test of storage: this host permits no mount namespace\n";
-        std::io::stderr().write_all(note).unwrap();
+        crate::skip::skip("this host permits no mount namespace");
     }
     way.map(|before| drive(world, before, script))
 }

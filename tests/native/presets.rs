@@ -23,11 +23,7 @@ fn with_toolchain(world: &mut World, presets: &str, probe: &str) -> bool {
             .insert(name.into(), world.root.join(name).display().to_string());
     }
     std::fs::write(&world.policy_file, format!("extends = [{presets}]")).unwrap();
-    let is_there = world.bash(probe).status == 0;
-    if !is_there {
-        super::skip(&format!("`{probe}` fails on this host"));
-    }
-    is_there
+    crate::skip::host_has(world, probe)
 }
 
 #[track_caller]
