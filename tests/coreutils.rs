@@ -187,3 +187,28 @@ fn the_manual_lists_every_command() {
         "{missing:?}"
     );
 }
+
+#[test]
+fn every_walk_goes_as_deep_as_paths_allow() {
+    let world = World::new();
+    // `ws/a/d/.../d/f` is within a byte of the longest path.
+    let depth = (4095 - world.ws.as_os_str().len() - "/a/f".len()) / 2;
+    let bottom = "/d".repeat(depth);
+    world.host(&format!("mkdir -p a{bottom}; echo needle > a{bottom}/f"));
+    let script = format!(
+        "cp -r a b; diff -r a b; echo other > b{bottom}/f; diff -rq a b | wc -l
+         chmod -R go-r b; stat -c %a b{bottom}/f
+         du -a b | wc -l; ls -R b | grep -c :; find b | wc -l; tree b | tail -1
+         grep -rh needle a; rg -I needle a; shopt -s globstar; cat b/**/f
+         rm -r a b; ls"
+    );
+    let (folders, all) = (depth + 1, depth + 2);
+    let ran = world.run(&script);
+    assert_eq!(ran.err, "");
+    assert_eq!(
+        ran.ok(),
+        format!(
+            "1\n600\n{all}\n{folders}\n{all}\n{folders} directories, 1 file\nneedle\nneedle\nother\na.txt\n"
+        )
+    );
+}

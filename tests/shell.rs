@@ -348,6 +348,16 @@ fn patterns_do_not_backtrack() {
 }
 
 #[test]
+fn a_regular_expression_keeps_to_the_limits() {
+    let endless = r"r='^(a*)*(a*)*(a*)*\1\2\3b'; [[ $(printf %9999s | tr ' ' a) =~ $r ]]";
+    assert_eq!(limited("timeout = '1s'").run(endless).status, TIMED_OUT);
+    let choices = |count| format!("printf -v x %{count}s; r='^( |b)*$'; [[ $x =~ $r ]]");
+    let world = limited("memory = '32MiB'");
+    world.run(&choices(1000)).ok();
+    assert_eq!(world.run(&choices(2_000_000)).status, OVER_A_LIMIT);
+}
+
+#[test]
 fn what_is_not_supported_says_so() {
     let world = World::new();
     for script in [
@@ -356,7 +366,6 @@ fn what_is_not_supported_says_so() {
         "shopt -s extdebug",
         "fg",
         "exec -a x true",
-        "[[ aa =~ $(echo '(a)\\1') ]]",
         "bash -i",
         "printf %a 1",
         "kill -STOP $$",

@@ -1,7 +1,8 @@
-//! awk, jq, diff, patch and cmp. The host's awk and jq vary or are absent, so their answers are stated here.
+//! awk, jq, diff, patch and cmp: the real programs' answers, and how they meet the policy.
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::skip::host_has;
 use crate::world::{EVERYTHING, REFUSED, WASI_ONLY, World, same_as_host};
 
 fn prepare(world: &World) {
@@ -18,6 +19,53 @@ fn prepare(world: &World) {
             .replace("\n20\n", "\n"),
     );
     world.write("old", numbers);
+}
+
+/// Runs what `script` makes of each line, on the host and in Pinfold.
+#[track_caller]
+fn same_as_jq_and_gawk(lines: &str, script: fn(&str) -> String) {
+    // Few systems have jq 1.7 in `/usr/bin`, so the tests' own `$PATH` is searched too.
+    let path = format!("PATH={};", quoted(&std::env::var("PATH").unwrap()));
+    let has_all = "jq --version | grep '^jq-1\\.7' && awk --version | grep '^GNU Awk 5\\.2'";
+    if !host_has(
+        &World::new(),
+        &format!("{path} {has_all} && [[ $BASH_VERSION == 5.2.* ]]"),
+    ) {
+        return;
+    }
+    let scripts: Vec<String> = (lines.lines())
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| format!("{path} {}", script(line)))
+        .collect();
+    let prepare = |world: &World| {
+        prepare(world);
+        world.write("numbers", "10\n9\n0\n");
+        world.write("table", "ann 31 1.50\nbob\t9 x:y\n\n  cy 120 -2\n0\n");
+    };
+    same_as_host(prepare, &Vec::from_iter(scripts.iter().map(String::as_str)));
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[test]
+fn jq_answers_as_the_real_one() {
+    same_as_jq_and_gawk(include_str!("text/jq-filters.txt"), |filter| {
+        format!("jq -c {} p.json", quoted(filter))
+    });
+}
+
+#[test]
+fn awk_answers_as_gawk() {
+    same_as_jq_and_gawk(include_str!("text/awk-programs.txt"), |program| {
+        format!("awk {} table", quoted(program))
+    });
+}
+
+#[test]
+fn options_input_and_numbers_work_as_on_the_host() {
+    same_as_jq_and_gawk(include_str!("text/scripts.txt"), str::to_owned);
 }
 
 /// Each script must succeed with its text.

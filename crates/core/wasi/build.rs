@@ -97,6 +97,7 @@ fn compile(toolbox: &Path, modules: &[String], target: &Path) -> Result<PathBuf>
             watch(&entry.path());
         }
     }
+    watch(&toolbox.join("../posix"));
     let built = target.join(TARGET).join("release");
     if modules.is_empty() {
         return Ok(built);

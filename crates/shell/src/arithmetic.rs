@@ -1,6 +1,6 @@
 //! Integer arithmetic, evaluated while it is read, as bash does.
 
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::limits::ARITHMETIC_DEPTH;
 use crate::options::Flag;
 use crate::state::Shell;
@@ -32,11 +32,11 @@ const BINARY: [(&[u8], u8); 19] = [
 
 impl Shell {
     /// The value of an expression whose `$` expansions are done.
-    pub(crate) fn evaluate(&mut self, text: &[u8]) -> Run<i64> {
+    pub(crate) fn evaluate(&mut self, text: &[u8]) -> ShellResult<i64> {
         self.evaluate_at(text, 0)
     }
 
-    fn evaluate_at(&mut self, text: &[u8], depth: u32) -> Run<i64> {
+    fn evaluate_at(&mut self, text: &[u8], depth: u32) -> ShellResult<i64> {
         if let Some(number) = plain_number(text) {
             return Ok(number);
         }
@@ -111,7 +111,11 @@ impl<'a> Reader<'a> {
         found
     }
 
-    fn nested(&mut self, live: bool, read: impl FnOnce(&mut Self) -> Run<i64>) -> Run<i64> {
+    fn nested(
+        &mut self,
+        live: bool,
+        read: impl FnOnce(&mut Self) -> ShellResult<i64>,
+    ) -> ShellResult<i64> {
         if self.depth >= ARITHMETIC_DEPTH {
             return Err(self.error(&format!(
                 "expression recursion level exceeded (the limit is {ARITHMETIC_DEPTH})"
@@ -125,7 +129,7 @@ impl<'a> Reader<'a> {
         value
     }
 
-    fn sequence(&mut self) -> Run<i64> {
+    fn sequence(&mut self) -> ShellResult<i64> {
         let mut value = self.assignment()?;
         while self.eat(b',') {
             value = self.assignment()?;
@@ -133,7 +137,7 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn assignment(&mut self) -> Run<i64> {
+    fn assignment(&mut self) -> ShellResult<i64> {
         let start = self.position;
         if let Some(place) = self.place()?
             && let Some(operator) = self.assignment_operator()
@@ -172,7 +176,7 @@ impl<'a> Reader<'a> {
         Some(rest.before(length))
     }
 
-    fn choice(&mut self) -> Run<i64> {
+    fn choice(&mut self) -> ShellResult<i64> {
         let condition = self.binary(1)?;
         if !self.eat(b'?') {
             return Ok(condition);
@@ -185,7 +189,7 @@ impl<'a> Reader<'a> {
         Ok(if condition != 0 { yes } else { no })
     }
 
-    fn binary(&mut self, lowest: u8) -> Run<i64> {
+    fn binary(&mut self, lowest: u8) -> ShellResult<i64> {
         let mut left = self.unary()?;
         // Bash reads a token ahead, so a stray character stops an assignment before it is made.
         if self
@@ -214,7 +218,7 @@ impl<'a> Reader<'a> {
         Ok(left)
     }
 
-    fn apply(&self, operator: &[u8], left: i64, right: i64) -> Run<i64> {
+    fn apply(&self, operator: &[u8], left: i64, right: i64) -> ShellResult<i64> {
         Ok(match operator {
             _ if !self.live => 0,
             b"+" => left.wrapping_add(right),
@@ -257,7 +261,7 @@ impl<'a> Reader<'a> {
         Some(step)
     }
 
-    fn unary(&mut self) -> Run<i64> {
+    fn unary(&mut self) -> ShellResult<i64> {
         let start = self.position;
         if let Some(step) = self.step()
             && let Some(place) = self.place()?
@@ -280,7 +284,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn primary(&mut self) -> Run<i64> {
+    fn primary(&mut self) -> ShellResult<i64> {
         if self.eat(b'(') {
             let value = self.nested(true, Self::sequence)?;
             return if self.eat(b')') {
@@ -303,7 +307,7 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    fn number(&mut self) -> Run<i64> {
+    fn number(&mut self) -> ShellResult<i64> {
         let length = self
             .rest()
             .iter()
@@ -343,7 +347,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes `name` or `name[subscript]`.
-    fn place(&mut self) -> Run<Option<&'a [u8]>> {
+    fn place(&mut self) -> ShellResult<Option<&'a [u8]>> {
         if !self
             .peek()
             .is_some_and(|byte| byte.is_ascii_alphabetic() || byte == b'_')
@@ -363,7 +367,7 @@ impl<'a> Reader<'a> {
         Ok(Some(rest.before(length)))
     }
 
-    fn target(&mut self, place: &'a [u8]) -> Run<Option<Target<'a>>> {
+    fn target(&mut self, place: &'a [u8]) -> ShellResult<Option<Target<'a>>> {
         if !self.live {
             return Ok(None);
         }
@@ -379,7 +383,7 @@ impl<'a> Reader<'a> {
         Ok(target)
     }
 
-    fn load(&mut self, target: Option<&Target<'_>>) -> Run<i64> {
+    fn load(&mut self, target: Option<&Target<'_>>) -> ShellResult<i64> {
         let Some(target) = target else {
             return Ok(0);
         };
@@ -406,7 +410,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn store(&mut self, target: Option<&Target<'_>>, value: i64) -> Run<i64> {
+    fn store(&mut self, target: Option<&Target<'_>>, value: i64) -> ShellResult<i64> {
         if let Some(target) = target {
             self.shell.assign(target, decimal(value), false)?;
         }

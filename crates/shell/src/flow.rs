@@ -28,10 +28,11 @@ impl From<Halt> for Flow {
     }
 }
 
-pub(crate) type Run<T = u8> = Result<T, Flow>;
+/// By default, an exit status.
+pub(crate) type ShellResult<T = u8> = Result<T, Flow>;
 
 /// Turns an [`Flow::Abort`] into `None`, for the commands that survive one.
-pub(crate) fn recover<T>(result: Run<T>) -> Run<Option<T>> {
+pub(crate) fn recover<T>(result: ShellResult<T>) -> ShellResult<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(Flow::Abort) => Ok(None),

@@ -15,7 +15,6 @@ mod options;
 mod pattern;
 mod print;
 mod process;
-mod quote;
 mod regex;
 mod state;
 mod text;
@@ -26,6 +25,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pinfold_gate::{Command, Context, Halt};
+use pinfold_posix::quote::bash as quote;
 
 use crate::process::Session;
 use crate::state::Shell;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pinfold_gate::Memory;
 
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::state::Shell;
 
 /// Bytes in one script, sourced file or `eval` string.
@@ -19,10 +19,6 @@ pub(crate) const SUBSHELL_DEPTH: u32 = 500;
 pub(crate) const BRACE_WORDS: usize = 10_000_000;
 /// Parentheses and variables inside one another, in arithmetic.
 pub(crate) const ARITHMETIC_DEPTH: u32 = 1024;
-/// Groups inside one another, in a pattern.
-pub(crate) const PATTERN_DEPTH: usize = 32;
-/// `!(...)` inside one another: each level multiplies the time by the text's length.
-pub(crate) const NEGATION_DEPTH: usize = 3;
 /// One more than the highest descriptor.
 pub(crate) const DESCRIPTORS: u32 = 1024;
 
@@ -71,7 +67,7 @@ impl Drop for StackBase {
 
 impl Shell {
     /// Every recursion that a script can drive calls this on its way down.
-    pub(crate) fn check_stack(&self) -> Run<()> {
+    pub(crate) fn check_stack(&self) -> ShellResult<()> {
         let depth = BASE.get().abs_diff(stack_position());
         if depth <= COUNTED.get() {
             return Ok(());

@@ -11,7 +11,7 @@ use pinfold_syntax::{Aliases, Function};
 
 use crate::builtins::getopts::Cursor;
 use crate::execute::traps::Traps;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::limits;
 use crate::memory::{OVERHEAD, Scratch, Shared, Weigh};
 use crate::options::{Flag, Options};
@@ -237,7 +237,7 @@ impl Shell {
     }
 
     /// The depth of a shell that this one starts.
-    pub(crate) fn child_depth(&self) -> Run<u32> {
+    pub(crate) fn child_depth(&self) -> ShellResult<u32> {
         self.check_stack()?;
         if self.depth >= limits::SUBSHELL_DEPTH {
             return Err(
@@ -248,7 +248,7 @@ impl Shell {
     }
 
     /// A subshell.
-    pub(crate) fn fork(&self) -> Run<Box<Shell>> {
+    pub(crate) fn fork(&self) -> ShellResult<Box<Shell>> {
         let depth = self.child_depth()?;
         let mut child = Box::new(self.clone());
         child.depth = depth;
@@ -266,7 +266,7 @@ impl Shell {
     }
 
     /// Counts memory that the current command is about to take.
-    pub(crate) fn charge(&mut self, bytes: usize) -> Run<()> {
+    pub(crate) fn charge(&mut self, bytes: usize) -> ShellResult<()> {
         Ok(self.scratch.add(&self.cx, bytes.saturating_add(OVERHEAD))?)
     }
 
@@ -306,7 +306,7 @@ impl Shell {
     }
 
     /// Writes to standard output. With no reader left, the shell dies as of SIGPIPE.
-    pub(crate) fn print(&self, bytes: &[u8]) -> Run<()> {
+    pub(crate) fn print(&self, bytes: &[u8]) -> ShellResult<()> {
         if bytes.is_empty() {
             return Ok(());
         }
@@ -319,7 +319,7 @@ impl Shell {
         })
     }
 
-    pub(crate) fn print_line(&self, line: &[u8]) -> Run<()> {
+    pub(crate) fn print_line(&self, line: &[u8]) -> ShellResult<()> {
         self.print(&[line, b"\n"].concat())
     }
 
@@ -349,7 +349,7 @@ impl Shell {
     }
 
     /// Complains, and gives `status`.
-    pub(crate) fn fail(&self, status: u8, message: impl Display) -> Run {
+    pub(crate) fn fail(&self, status: u8, message: impl Display) -> ShellResult {
         self.complain(message);
         Ok(status)
     }

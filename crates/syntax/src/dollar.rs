@@ -1,9 +1,11 @@
 //! What follows `$`, and backquotes.
 
+use pinfold_posix::escape::{Escapes, unescape};
+
 use crate::error::Result;
 use crate::parser::is_name_byte;
 use crate::quoting::Mode;
-use crate::{Escapes, List, Operator, Parameter, Parser, Part, Subscript, is_name, unescape};
+use crate::{List, Operator, Parameter, Parser, Part, Subscript, is_name};
 
 const SPECIAL: &[u8] = b"@*#?-$!";
 

@@ -22,7 +22,6 @@ mod compound;
 mod condition;
 mod dollar;
 mod error;
-mod escape;
 mod parser;
 mod quoting;
 mod redirect;
@@ -31,7 +30,6 @@ mod visit;
 mod word;
 
 pub use error::{Error, ErrorKind};
-pub use escape::{Escapes, unescape};
 pub use parser::{Aliases, MAX_DEPTH, Parser, is_keyword, is_name, parse};
 pub use tree::*;
 pub use word::*;

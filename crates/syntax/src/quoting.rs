@@ -63,7 +63,7 @@ impl Mode {
 }
 
 /// A run of parts being read.
-struct Run {
+struct Sequence {
     mode: Mode,
     start: usize,
     parts: Vec<Part>,
@@ -78,7 +78,7 @@ struct Run {
     choices: usize,
 }
 
-impl Run {
+impl Sequence {
     fn push(&mut self, byte: u8, quoted: bool) {
         match (self.parts.last_mut(), quoted) {
             (Some(Part::Literal(text)), false) | (Some(Part::Quoted(text)), true) => {
@@ -108,7 +108,7 @@ impl Parser {
     }
 
     pub(crate) fn word_in(&mut self, mode: Mode) -> Result<Word> {
-        let Run {
+        let Sequence {
             start,
             parts,
             mut braces,
@@ -132,10 +132,10 @@ impl Parser {
         Ok(self.nested(|parser| parser.run(mode))?.parts)
     }
 
-    fn run(&mut self, mode: Mode) -> Result<Run> {
+    fn run(&mut self, mode: Mode) -> Result<Sequence> {
         let start = self.position;
         let subscript = (mode == Mode::Subscripted).then(|| start + name_length(self.rest()));
-        let mut run = Run {
+        let mut run = Sequence {
             mode,
             start,
             parts: Vec::new(),
@@ -171,7 +171,7 @@ impl Parser {
     }
 
     /// Reads a quote or an expansion, if `byte` starts one here.
-    fn special(&mut self, byte: u8, run: &mut Run) -> Result<bool> {
+    fn special(&mut self, byte: u8, run: &mut Sequence) -> Result<bool> {
         let mode = run.mode;
         let part = match byte {
             b'\\' => {
@@ -213,7 +213,7 @@ impl Parser {
     }
 
     /// Whether the plain `byte` ends the run. Keeps count of the brackets that it passes.
-    fn ends_run(&mut self, byte: u8, run: &mut Run) -> bool {
+    fn ends_run(&mut self, byte: u8, run: &mut Sequence) -> bool {
         match run.mode {
             Mode::Whole | Mode::WholeSubscript | Mode::Document => {}
             Mode::Double | Mode::InnerDouble => return byte == b'"',
@@ -259,12 +259,12 @@ impl Parser {
         false
     }
 
-    fn opens_extglob(&self, run: &Run) -> bool {
+    fn opens_extglob(&self, run: &Sequence) -> bool {
         let signed = |text: &[u8]| text.last().is_some_and(|sign| b"?*+@!".contains(sign));
         self.extglob && matches!(run.parts.last(), Some(Part::Literal(text)) if signed(text))
     }
 
-    fn backslash(&mut self, run: &mut Run) {
+    fn backslash(&mut self, run: &mut Sequence) {
         let escapes = |next: &u8| match run.mode {
             Mode::Double | Mode::Arithmetic(_) => b"$`\"\\".contains(next),
             Mode::QuotedOperand => b"$`\"\\}".contains(next),

@@ -37,7 +37,7 @@ impl Key {
     pub(crate) fn new(sha256: &[u8; 32], settings: impl Hash) -> Key {
         let mut hasher = DefaultHasher::new();
         (FORMAT, std::env::consts::ARCH, settings).hash(&mut hasher);
-        Key(format!("{}-{:016x}", hex(sha256), hasher.finish()))
+        Key(format!("{}-{:016x}", hex::encode(sha256), hasher.finish()))
     }
 
     fn file(&self, extension: &str) -> String {
@@ -48,11 +48,6 @@ impl Key {
         let hasher = Sha256::new().chain_update(&self.0).chain_update(code);
         hasher.finalize().into()
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    (digits.filter_map(|digit| char::from_digit(digit.into(), 16))).collect()
 }
 
 /// The folder of entries, known to be this user's, and writable by no other.

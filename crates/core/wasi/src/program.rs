@@ -12,7 +12,6 @@ use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 use wasmtime::{InstancePre, Result};
 
-use crate::cache::hex;
 use crate::code::Code;
 use crate::process::{self, Process};
 use crate::{Runtime, component, extension, module, mounts};
@@ -118,8 +117,8 @@ fn read_pinned(program: &Program) -> Result<Vec<u8>, String> {
     if found != program.sha256 {
         return Err(format!(
             "the sha256 of {path} is {}, but the policy pins {}; if you trust the new file, update `sha256`",
-            hex(&found),
-            hex(&program.sha256)
+            hex::encode(found),
+            hex::encode(program.sha256)
         ));
     }
     Ok(wasm)

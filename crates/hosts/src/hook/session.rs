@@ -51,9 +51,7 @@ impl Session {
     /// Opens the folder for these names, which may hold anything. Making a new one clears the old ones away.
     fn open(names: &[&str]) -> io::Result<Session> {
         let digest = Sha256::digest(format!("{names:?}"));
-        let key: String = (digest.iter().take(16))
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
+        let key = hex::encode(digest.split_at(16).0);
         let root = Scratch::new().shelf().join(format!("{PREFIX}{key}"));
         let is_new = !root.exists();
         let session = Session(Scratch::borrowed(&root));

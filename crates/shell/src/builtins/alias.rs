@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::quote;
 use crate::state::Shell;
 use crate::text::{Cut, show};
@@ -11,7 +11,7 @@ pub(super) fn definition(name: &[u8], value: &[u8]) -> Vec<u8> {
     [b"alias ", name, b"=", &quote::single(value)].concat()
 }
 
-pub(super) fn alias(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn alias(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "p")?;
     if flags.operands.is_empty() || flags.has(b'p') {
         shell
@@ -40,7 +40,7 @@ pub(super) fn alias(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     })
 }
 
-pub(super) fn unalias(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn unalias(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "a")?;
     if flags.has(b'a') {
         shell

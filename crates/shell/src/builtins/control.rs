@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::flags::operands;
 use super::name_of;
 use crate::execute::Stopwatch;
-use crate::flow::{Flow, Run, status_of};
+use crate::flow::{Flow, ShellResult, status_of};
 use crate::limits::SCRIPT_SIZE;
 use crate::options::Flag;
 use crate::state::{Parameters, Shell, Source};
@@ -13,7 +13,7 @@ use crate::text::{digits, integer, show};
 
 impl Shell {
     /// The one optional number of `exit` and its kin. The inner error means that it is no number.
-    pub(super) fn lone_number(&self, argv: &[Vec<u8>]) -> Run<Result<Option<i64>, ()>> {
+    pub(super) fn lone_number(&self, argv: &[Vec<u8>]) -> ShellResult<Result<Option<i64>, ()>> {
         let Some((word, rest)) = operands(argv).split_first() else {
             return Ok(Ok(None));
         };
@@ -32,7 +32,7 @@ impl Shell {
         Ok(Ok(Some(number)))
     }
 
-    fn status_operand(&self, argv: &[Vec<u8>], default: u8) -> Run {
+    fn status_operand(&self, argv: &[Vec<u8>], default: u8) -> ShellResult {
         Ok(self
             .lone_number(argv)?
             .map_or(2, |number| number.map_or(default, |number| number as u8)))
@@ -63,7 +63,7 @@ impl Shell {
     }
 
     /// Runs a file's text in a frame of its own.
-    pub(crate) fn run_file(&mut self, path: &[u8], text: &[u8]) -> Run {
+    pub(crate) fn run_file(&mut self, path: &[u8], text: &[u8]) -> ShellResult {
         if text
             .iter()
             .take(80)
@@ -86,7 +86,7 @@ impl Shell {
 }
 
 /// `break` and `continue`.
-pub(super) fn leave_loop(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn leave_loop(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     if shell.loops == 0 {
         return shell.fail(
             0,
@@ -115,7 +115,7 @@ pub(super) fn leave_loop(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     })
 }
 
-pub(super) fn return_(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn return_(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let status = shell.status_operand(argv, shell.status)?;
     // A script file's own frame has no line.
     if shell.frames.last().is_none_or(|frame| frame.line == 0) {
@@ -124,14 +124,14 @@ pub(super) fn return_(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Err(Flow::Return(status))
 }
 
-pub(super) fn exit(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn exit(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     Err(Flow::Exit(shell.status_operand(
         argv,
         shell.traps.entry_status.unwrap_or(shell.status),
     )?))
 }
 
-pub(super) fn eval(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn eval(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let text = shell.flags(argv, "")?.operands.join(&b' ');
     shell.charge(text.len())?;
     shell.trace_depth += 1;
@@ -140,7 +140,7 @@ pub(super) fn eval(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     result
 }
 
-pub(super) fn source(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn source(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let Some((name, arguments)) = shell.flags(argv, "")?.operands.split_first() else {
         return Err(shell.misuse(argv, "filename argument required"));
     };
@@ -170,7 +170,7 @@ pub(super) fn source(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     result
 }
 
-pub(super) fn exec(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn exec(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "cla:")?;
     if flags.operands.is_empty() {
         shell.keep_redirections = true;
@@ -190,7 +190,7 @@ pub(super) fn exec(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Err(Flow::Exit(shell.start_program(command)?))
 }
 
-pub(super) fn let_(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn let_(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let mut last = None;
     for expression in operands(argv) {
         last = Some(shell.evaluate(expression)?);
@@ -200,7 +200,7 @@ pub(super) fn let_(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     ))
 }
 
-pub(super) fn caller(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn caller(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let index = operands(argv)
         .first()
         .map(|word| digits(word).ok_or_else(|| shell.misuse(argv, "invalid number")))
@@ -218,7 +218,7 @@ pub(super) fn caller(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     shell.print_line(line.as_bytes()).map(|()| 0)
 }
 
-pub(super) fn times(shell: &mut Shell, _: &[Vec<u8>]) -> Run {
+pub(super) fn times(shell: &mut Shell, _: &[Vec<u8>]) -> ShellResult {
     shell
         .print(&Stopwatch::since_start_up().report(b"%3lU %3lS\n%3lS %3lS"))
         .map(|()| 0)

@@ -4,7 +4,7 @@ use pinfold_syntax::Parser;
 
 use super::flags::Flags;
 use super::name_of;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::options::Flag;
 use crate::state::Shell;
 use crate::text::{Cut, show};
@@ -62,7 +62,7 @@ fn shape(flags: &Flags<'_>) -> Option<bool> {
     (flags.has(b'a') || flags.has(b'A')).then(|| flags.has(b'A'))
 }
 
-pub(super) fn declare(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn declare(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let builtin = &*name_of(argv);
     if builtin == "local" && shell.scopes.function_level().is_none() {
         return Err(shell.error(argv, "can only be used in a function"));
@@ -131,7 +131,7 @@ pub(super) fn declare(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
 }
 
 /// `export` and `readonly`.
-pub(super) fn export(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn export(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let (builtin, flags) = (&*name_of(argv), shell.flags(argv, "aAfnp")?);
     let attribute = if builtin == "export" {
         Attributes::EXPORT
@@ -161,7 +161,7 @@ pub(super) fn export(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     }
 }
 
-pub(super) fn unset(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn unset(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "fnv")?;
     shell.for_each(flags.operands, |shell, word| {
         let target = match crate::text::as_name(word) {
@@ -208,7 +208,7 @@ impl Shell {
         request: &Request<'_>,
         argv: &[Vec<u8>],
         operands: &[Vec<u8>],
-    ) -> Run {
+    ) -> ShellResult {
         let mut arrays = std::mem::take(&mut self.array_operands)
             .into_iter()
             .peekable();
@@ -247,7 +247,7 @@ impl Shell {
         request: &Request<'_>,
         operand: &Operand<'_>,
         mut items: Option<Vec<Item>>,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let failure = |shell: &Shell, why: &str| {
             shell.abort(format_args!("{}: {}: {why}", request.builtin, operand.name))
         };
@@ -327,7 +327,11 @@ impl Shell {
     }
 
     /// Finds the variable to declare and its scope, and makes it if it is a new local.
-    fn place_declared<'a>(&mut self, request: &Request<'_>, name: &'a str) -> Run<Target<'a>> {
+    fn place_declared<'a>(
+        &mut self,
+        request: &Request<'_>,
+        name: &'a str,
+    ) -> ShellResult<Target<'a>> {
         let itself =
             request.on.has(Attributes::REFERENCE) || request.off.has(Attributes::REFERENCE);
         let found = self.scopes.find(name).map(|(level, _)| level);
@@ -383,7 +387,7 @@ impl Shell {
         Ok(target)
     }
 
-    fn make_local(&mut self, level: usize, name: &str, request: &Request<'_>) -> Run<()> {
+    fn make_local(&mut self, level: usize, name: &str, request: &Request<'_>) -> ShellResult<()> {
         let local = match self.scopes.find(name) {
             Some((0, hidden)) if hidden.is(Attributes::READONLY) => {
                 return Err(self.abort(format_args!(
@@ -404,7 +408,7 @@ impl Shell {
         Ok(self.scopes.put(&self.cx, level, name, local)?)
     }
 
-    fn declare_functions(&mut self, request: &Request<'_>, flags: &Flags<'_>) -> Run {
+    fn declare_functions(&mut self, request: &Request<'_>, flags: &Flags<'_>) -> ShellResult {
         let (export, readonly) = (Attributes::EXPORT, Attributes::READONLY);
         if flags.operands.is_empty() {
             return self.list_functions(request.on, flags.has(b'F'));

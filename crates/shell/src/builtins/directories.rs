@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::flags::{Flags, operands};
 use super::name_of;
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::options::Flag;
 use crate::state::{Directory, Shell};
 use crate::text::{Cut, as_path, digits, path_bytes, show};
@@ -79,7 +79,12 @@ impl Shell {
         })
     }
 
-    fn change_directory(&mut self, argv: &[Vec<u8>], path: &[u8], physical: bool) -> Run<()> {
+    fn change_directory(
+        &mut self,
+        argv: &[Vec<u8>],
+        path: &[u8],
+        physical: bool,
+    ) -> ShellResult<()> {
         let found = self.find_directory(path, physical);
         let directory = found.map_err(|error| {
             self.io_failure(format_args!("{}: {}", name_of(argv), show(path)), &error)
@@ -118,7 +123,7 @@ impl Shell {
             .map_or(self.has(Flag::Physical), |letter| letter == b'P')
     }
 
-    fn print_stack(&self) -> Run {
+    fn print_stack(&self) -> ShellResult {
         let names: Vec<_> = self
             .directories()
             .iter()
@@ -128,7 +133,7 @@ impl Shell {
     }
 
     /// Makes `all` the stack; its first entry is the current directory.
-    fn set_stack(&mut self, argv: &[Vec<u8>], all: &[Vec<u8>], enter: bool) -> Run {
+    fn set_stack(&mut self, argv: &[Vec<u8>], all: &[Vec<u8>], enter: bool) -> ShellResult {
         if let Some(first) = all.first().filter(|_| enter) {
             self.change_directory(argv, first, self.has(Flag::Physical))?;
         }
@@ -138,7 +143,7 @@ impl Shell {
     }
 
     /// Whether `-n` is absent, and the one operand, of `pushd` and `popd`.
-    fn stack_operand<'a>(&self, argv: &'a [Vec<u8>]) -> Run<(bool, Option<&'a [u8]>)> {
+    fn stack_operand<'a>(&self, argv: &'a [Vec<u8>]) -> ShellResult<(bool, Option<&'a [u8]>)> {
         let mut words = operands(argv)
             .iter()
             .filter(|word| *word != b"-n" && *word != b"--");
@@ -153,7 +158,7 @@ impl Shell {
         }
     }
 
-    fn required_index(&self, argv: &[Vec<u8>], word: &[u8]) -> Run<usize> {
+    fn required_index(&self, argv: &[Vec<u8>], word: &[u8]) -> ShellResult<usize> {
         self.stack_index(word).ok_or_else(|| {
             self.error(
                 argv,
@@ -167,7 +172,7 @@ fn is_index(word: &[u8]) -> bool {
     matches!(word, [b'+' | b'-', b'0'..=b'9', ..])
 }
 
-pub(super) fn cd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn cd(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "LPe")?;
     let variable = |name| {
         shell
@@ -190,7 +195,7 @@ pub(super) fn cd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Ok(0)
 }
 
-pub(super) fn pwd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn pwd(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let physical = shell.is_physical(&shell.flags(argv, "LP")?);
     let path = match physical {
         true => shell
@@ -202,7 +207,7 @@ pub(super) fn pwd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     shell.print_line(path_bytes(&path)).map(|()| 0)
 }
 
-pub(super) fn pushd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn pushd(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let ((enter, word), mut all) = (shell.stack_operand(argv)?, shell.directories());
     match word {
         None if all.len() < 2 => return Err(shell.error(argv, "no other directory")),
@@ -220,7 +225,7 @@ pub(super) fn pushd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     shell.set_stack(argv, &all, enter)
 }
 
-pub(super) fn popd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn popd(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let ((enter, word), mut all) = (shell.stack_operand(argv)?, shell.directories());
     let index = match word {
         Some(word) if !is_index(word) => {
@@ -234,7 +239,7 @@ pub(super) fn popd(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     shell.set_stack(argv, &all, enter && index == 0)
 }
 
-pub(super) fn dirs(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn dirs(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let (indices, others): (Vec<_>, Vec<_>) = argv.iter().cloned().partition(|word| is_index(word));
     let flags = shell.flags(&others, "clpv")?;
     if let Some(word) = flags.operands.first() {

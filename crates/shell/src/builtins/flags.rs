@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::name_of;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::state::Shell;
 use crate::text::{Cut, show};
 
@@ -120,7 +120,7 @@ fn takes(spec: &str, letter: u8) -> Option<u8> {
 }
 
 impl Shell {
-    pub(super) fn flags<'a>(&self, argv: &'a [Vec<u8>], spec: &str) -> Run<Flags<'a>> {
+    pub(super) fn flags<'a>(&self, argv: &'a [Vec<u8>], spec: &str) -> ShellResult<Flags<'a>> {
         Flags::parse(argv, spec, &[]).map_err(|message| self.misuse(argv, message))
     }
 

@@ -1,6 +1,6 @@
 //! `getopts`
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::state::Shell;
 use crate::text::{Cut, as_name, decimal, integer, show};
 use crate::variables::Target;
@@ -55,7 +55,7 @@ fn next(words: &[Vec<u8>], spec: &[u8], index: &mut usize, offset: &mut usize) -
     }
 }
 
-pub(super) fn getopts(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn getopts(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let [spec, name, words @ ..] = shell.flags(argv, "")?.operands else {
         return Err(shell.misuse(argv, "usage: getopts optstring name [arg ...]"));
     };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::flags::operands;
-use crate::flow::{Flow, Run, recover};
+use crate::flow::{Flow, ShellResult, recover};
 use crate::process::{Job, Process, SIGNALS, SIGTERM, signal_name, signal_number};
 use crate::state::Shell;
 use crate::text::{Cut, decimal, digits, integer, show};
@@ -39,7 +39,7 @@ impl Shell {
             .is_some_and(|parent| parent.pid == self.process.pid)
     }
 
-    fn child(&self, argv: &[Vec<u8>], word: &[u8]) -> Run<Option<Arc<Job>>> {
+    fn child(&self, argv: &[Vec<u8>], word: &[u8]) -> ShellResult<Option<Arc<Job>>> {
         if !word.starts_with(b"%") && digits::<u64>(word).is_none() {
             return Err(self.error(
                 argv,
@@ -61,7 +61,7 @@ impl Shell {
     }
 
     /// Waits for one of the jobs to end, and gives its number and status. A trapped signal ends `wait`.
-    fn first_to_end(&mut self, jobs: &[Arc<Job>]) -> Run<Option<(u32, u8)>> {
+    fn first_to_end(&mut self, jobs: &[Arc<Job>]) -> ShellResult<Option<(u32, u8)>> {
         let ended = || jobs.iter().find_map(|job| Some((job, *job.status.get()?)));
         self.session.wait_until(&self.cx, || {
             jobs.is_empty() || ended().is_some() || self.process.pending().is_some()
@@ -95,7 +95,7 @@ impl Shell {
     }
 }
 
-pub(super) fn wait(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn wait(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "fnp:")?;
     let mut jobs: Vec<_> = shell
         .jobs
@@ -110,7 +110,7 @@ pub(super) fn wait(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
                 .operands
                 .iter()
                 .filter_map(|word| shell.child(argv, word).transpose())
-                .collect::<Run<_>>()?;
+                .collect::<ShellResult<_>>()?;
         }
         last = shell.first_to_end(&jobs)?;
     } else if flags.operands.is_empty() {
@@ -148,7 +148,7 @@ pub(super) fn signal_table() -> Vec<u8> {
         .into_bytes()
 }
 
-fn list_signals(shell: &mut Shell, argv: &[Vec<u8>], words: &[Vec<u8>]) -> Run {
+fn list_signals(shell: &mut Shell, argv: &[Vec<u8>], words: &[Vec<u8>]) -> ShellResult {
     if words.is_empty() {
         shell.print(&signal_table())?;
     }
@@ -168,7 +168,7 @@ fn list_signals(shell: &mut Shell, argv: &[Vec<u8>], words: &[Vec<u8>]) -> Run {
     })
 }
 
-pub(super) fn kill(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn kill(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let (name, words) = match argv.after(1) {
         [flag, words @ ..] if flag == b"-l" || flag == b"-L" => {
             return list_signals(shell, argv, words);
@@ -214,7 +214,7 @@ pub(super) fn kill(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
 }
 
 /// The jobs that the operands name, or all.
-fn chosen(shell: &Shell, argv: &[Vec<u8>], words: &[Vec<u8>]) -> Run<Vec<Arc<Job>>> {
+fn chosen(shell: &Shell, argv: &[Vec<u8>], words: &[Vec<u8>]) -> ShellResult<Vec<Arc<Job>>> {
     if words.is_empty() {
         return Ok(shell
             .jobs
@@ -233,7 +233,7 @@ fn chosen(shell: &Shell, argv: &[Vec<u8>], words: &[Vec<u8>]) -> Run<Vec<Arc<Job
         .collect()
 }
 
-pub(super) fn jobs(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn jobs(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "lprs")?;
     for job in chosen(shell, argv, flags.operands)? {
         let (pid, status) = (job.process.pid, job.status.get());
@@ -276,7 +276,7 @@ pub(super) fn jobs(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
 }
 
 /// A job that is disowned still ends with the script.
-pub(super) fn disown(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn disown(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "ahr")?;
     let current = [b"%+".to_vec()];
     let words = if flags.operands.is_empty() && flags.last_of(b"ar").is_none() {

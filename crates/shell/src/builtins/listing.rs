@@ -1,6 +1,6 @@
 //! Listing variables and functions, and `compgen`.
 
-use crate::flow::{Run, status_of};
+use crate::flow::{ShellResult, status_of};
 use crate::state::Shell;
 use crate::text::show;
 use crate::variables::{Attributes, Value};
@@ -13,7 +13,7 @@ impl Shell {
         level: Option<usize>,
         attributes: Attributes,
         array: Option<bool>,
-    ) -> Run {
+    ) -> ShellResult {
         let variables = match level {
             Some(level) => self.scopes.scope(level).variables().collect(),
             None => self.scopes.visible(),
@@ -29,7 +29,7 @@ impl Shell {
     }
 
     /// As a bare `set` prints them.
-    pub(super) fn list_settings(&self) -> Run {
+    pub(super) fn list_settings(&self) -> ShellResult {
         for (name, variable) in self.scopes.visible() {
             let value = match &variable.value {
                 Value::Scalar(text) => quote::if_needed(text),
@@ -41,7 +41,7 @@ impl Shell {
         self.list_functions(Attributes::default(), false)
     }
 
-    pub(super) fn list_functions(&self, attributes: Attributes, names_only: bool) -> Run {
+    pub(super) fn list_functions(&self, attributes: Attributes, names_only: bool) -> ShellResult {
         for (name, definition) in self.functions.iter() {
             let (mut own, mut letters) = (Attributes::default(), String::new());
             for (on, attribute, letter) in [
@@ -70,7 +70,7 @@ impl Shell {
         letter: u8,
         value: &[u8],
         prefix: &[u8],
-    ) -> Run<Vec<Vec<u8>>> {
+    ) -> ShellResult<Vec<Vec<u8>>> {
         let mut start = Vec::new();
         quote::escape_into(prefix, pattern::SPECIAL, &mut start);
         Ok(match (letter, value) {
@@ -110,7 +110,7 @@ impl Shell {
     }
 }
 
-pub(super) fn compgen(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn compgen(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "abdefvA:G:W:")?;
     let prefix = flags.operands.first().map_or(&[][..], Vec::as_slice);
     let mut found = false;

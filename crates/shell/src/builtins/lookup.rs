@@ -2,7 +2,7 @@
 
 use super::flags::{Flags, operands};
 use super::{Builtin, alias, find};
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::options::Flag;
 use crate::print;
 use crate::state::Shell;
@@ -94,7 +94,7 @@ impl Shell {
     }
 }
 
-pub(super) fn type_(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn type_(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "afpPt")?;
     let form = flags.last_of(b"pPt");
     shell.for_each(flags.operands, |shell, name| {
@@ -125,7 +125,7 @@ pub(super) fn type_(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     })
 }
 
-pub(super) fn command(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn command(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "pvV")?;
     if flags.operands.is_empty() {
         return Ok(0);
@@ -150,7 +150,7 @@ pub(super) fn command(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Ok(status)
 }
 
-pub(super) fn builtin(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn builtin(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     match operands(argv) {
         [] => Ok(0),
         words @ [name, ..] if find(name).is_some_and(Builtin::is_builtin) => {
@@ -160,7 +160,7 @@ pub(super) fn builtin(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     }
 }
 
-pub(super) fn which(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn which(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = Flags::parse(argv, "as", &[("all", b'a')])
         .map_err(|message| shell.program_error(argv, 2, message))?;
     let status = shell.for_each(flags.operands, |shell, name| {
@@ -175,7 +175,7 @@ pub(super) fn which(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
 }
 
 /// Commands are looked up each time, so the table is always empty.
-pub(super) fn hash(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn hash(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "rt")?;
     if argv.len() == 1 {
         shell.print_line(b"hash: hash table empty")?;

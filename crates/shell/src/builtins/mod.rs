@@ -5,7 +5,6 @@ mod control;
 mod declare;
 mod directories;
 pub(crate) mod flags;
-mod float;
 pub(crate) mod getopts;
 pub(crate) mod input;
 mod jobs;
@@ -18,7 +17,7 @@ pub(crate) mod test;
 mod trap;
 mod umask;
 
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::options::Flag;
 use crate::state::Shell;
 use crate::text::show;
@@ -37,7 +36,7 @@ enum Class {
 }
 
 /// Takes the whole argv.
-type Body = fn(&mut Shell, &[Vec<u8>]) -> Run;
+type Body = fn(&mut Shell, &[Vec<u8>]) -> ShellResult;
 
 pub(crate) struct Builtin(&'static str, Class, Body);
 
@@ -137,7 +136,7 @@ impl Builtin {
         matches!(self.1, Class::Both | Class::Program)
     }
 
-    fn is_builtin(&self) -> bool {
+    pub(crate) fn is_builtin(&self) -> bool {
         self.1 != Class::Program
     }
 
@@ -145,7 +144,7 @@ impl Builtin {
         self.1 == Class::Special
     }
 
-    pub(crate) fn run(&self, shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+    pub(crate) fn run(&self, shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
         shell.check_stack()?;
         match (self.2)(shell, argv) {
             Err(Flow::Fail(status)) if self.is_special() && shell.has(Flag::Posix) => {
@@ -168,7 +167,7 @@ pub(crate) fn name_of(argv: &[Vec<u8>]) -> std::borrow::Cow<'_, str> {
     )
 }
 
-fn unsupported(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+fn unsupported(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let name = name_of(argv);
     let why = if name == "ulimit" {
         "limits come from the policy"
@@ -186,8 +185,8 @@ impl Shell {
     fn for_each<T>(
         &mut self,
         operands: impl IntoIterator<Item = T>,
-        mut work: impl FnMut(&mut Shell, T) -> Run<()>,
-    ) -> Run {
+        mut work: impl FnMut(&mut Shell, T) -> ShellResult<()>,
+    ) -> ShellResult {
         let mut status = 0;
         for operand in operands {
             self.cx.check()?;

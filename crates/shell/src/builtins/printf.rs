@@ -1,22 +1,26 @@
 //! `printf` and `echo`.
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-use pinfold_syntax::{Escapes, unescape};
+use std::convert::Infallible;
 
-use super::float;
-use crate::flow::{Flow, Run};
+use pinfold_posix::decimal::LongDouble;
+use pinfold_posix::escape::{Escapes, unescape};
+use pinfold_posix::float;
+use pinfold_posix::printf::{Spec, skip_size};
+use pinfold_posix::text::take_while;
+use pinfold_posix::time::{self, Time, Zone};
+
+use crate::flow::ShellResult;
 use crate::options::Flag;
 use crate::quote;
 use crate::state::Shell;
-use crate::text::{Cut, digits, show};
+use crate::text::{Cut, Encoding, show};
 
-/// Digits after the point; a double has no more that matter.
+/// Digits after the point.
 const FLOAT_PRECISION: usize = 1100;
 /// How much output gathers before it is written.
 const BATCH: usize = 64 << 10;
 
-pub(super) fn echo(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn echo(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let (mut words, mut newline, mut escapes) = (argv.after(1), true, shell.has(Flag::XpgEcho));
     while let Some((word, rest)) = words.split_first()
         && let [b'-', letters @ ..] = word.as_slice()
@@ -44,7 +48,7 @@ pub(super) fn echo(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     shell.print(&out).map(|()| 0)
 }
 
-pub(super) fn printf(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn printf(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "v:")?;
     let invalid = |shell: &Shell, name| {
         shell.misuse(
@@ -94,32 +98,6 @@ pub(super) fn printf(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Ok(status)
 }
 
-/// What stands between `%` and its letter.
-#[derive(Clone, Copy)]
-struct Directive<'a> {
-    flags: &'a [u8],
-    left: bool,
-    width: usize,
-    precision: Option<usize>,
-}
-
-impl Directive<'_> {
-    fn has(&self, flag: u8) -> bool {
-        self.flags.contains(&flag)
-    }
-
-    fn sign(&self, negative: bool) -> &'static str {
-        [
-            (negative, "-"),
-            (self.has(b'+'), "+"),
-            (self.has(b' '), " "),
-        ]
-        .into_iter()
-        .find(|row| row.0)
-        .map_or("", |row| row.1)
-    }
-}
-
 struct Printer<'a> {
     shell: &'a mut Shell,
     arguments: &'a [Vec<u8>],
@@ -129,7 +107,7 @@ struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     /// Goes through the format once; false if that is the end of the output.
-    fn pass(&mut self, mut format: &[u8]) -> Run<bool> {
+    fn pass(&mut self, mut format: &[u8]) -> ShellResult<bool> {
         self.shell.charge(format.len())?;
         while let Some(at) = memchr::memchr(b'%', format) {
             unescape(format.before(at), Escapes::Format, &mut self.out);
@@ -139,8 +117,8 @@ impl<'a> Printer<'a> {
                 format = rest;
                 continue;
             }
-            let directive = self.directive(&mut format);
-            if !self.convert(directive, &mut format)? {
+            let spec = self.spec(&mut format);
+            if !self.convert(spec, &mut format)? {
                 return Ok(false);
             }
         }
@@ -159,40 +137,16 @@ impl<'a> Printer<'a> {
         self.status = 1;
     }
 
-    fn directive<'f>(&mut self, format: &mut &'f [u8]) -> Directive<'f> {
-        let flags = take(format, |byte| b"-+ #0'".contains(byte));
-        let width = self.count(format);
-        let precision = format.starts_with(b".").then(|| {
-            *format = format.after(1);
-            // Like a negative `*`, a negative precision counts as none.
-            if take(format, |byte| *byte == b'-').is_empty() {
-                self.count(format)
-            } else {
-                -1 - self.count(format)
-            }
+    fn spec(&mut self, format: &mut &[u8]) -> Spec {
+        let Ok(spec) = Spec::parse_with::<Infallible>(format, |format| {
+            let star = format.strip_prefix(b"*").map(|rest| *format = rest);
+            Ok(star.map(|()| self.integer(true) as i64))
         });
-        take(format, |byte| b"hjlLtz".contains(byte));
-        let precision = precision.and_then(|precision| usize::try_from(precision).ok());
-        Directive {
-            flags,
-            left: width < 0 || flags.contains(&b'-'),
-            width: width.unsigned_abs() as usize,
-            precision,
-        }
+        skip_size(format);
+        spec
     }
 
-    fn count(&mut self, format: &mut &[u8]) -> i64 {
-        if let [b'*', rest @ ..] = format {
-            *format = rest;
-            return self.integer(true) as i64;
-        }
-        match take(format, u8::is_ascii_digit) {
-            [] => 0,
-            text => digits(text).unwrap_or(i64::MAX),
-        }
-    }
-
-    fn convert(&mut self, directive: Directive<'_>, format: &mut &[u8]) -> Run<bool> {
+    fn convert(&mut self, spec: Spec, format: &mut &[u8]) -> ShellResult<bool> {
         let Some((&letter, rest)) = format.split_first() else {
             self.complain(format_args!("`%': missing format character"));
             return Ok(false);
@@ -201,10 +155,13 @@ impl<'a> Printer<'a> {
         let (mut text, mut whole, mut goes_on) = (Vec::new(), false, true);
         match letter {
             b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => {
-                return self.print_integer(directive, letter).map(|()| true);
+                let value = self.integer(matches!(letter, b'd' | b'i')).cast_signed();
+                self.shell.charge(spec.extent())?;
+                spec.integer(&mut self.out, letter, value.into());
+                return Ok(true);
             }
             b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
-                return self.print_float(directive, letter).map(|()| true);
+                return self.print_float(spec, letter).map(|()| true);
             }
             b's' => text.extend_from_slice(self.argument()),
             b'c' => (text, whole) = (vec![self.argument().first().copied().unwrap_or(0)], true),
@@ -213,8 +170,7 @@ impl<'a> Printer<'a> {
             b'Q' => {
                 (text, whole) = (
                     quote::backslashed(
-                        self.argument()
-                            .before(directive.precision.unwrap_or(usize::MAX)),
+                        self.argument().before(spec.precision.unwrap_or(usize::MAX)),
                     ),
                     true,
                 )
@@ -237,33 +193,10 @@ impl<'a> Printer<'a> {
                 return Ok(false);
             }
         }
-        let shown = text.before(directive.precision.filter(|_| !whole).unwrap_or(usize::MAX));
-        self.pad(directive, "", 0, shown).map(|()| goes_on)
-    }
-
-    /// Prints a prefix, zeros and a body, with blanks up to the width.
-    fn pad(
-        &mut self,
-        directive: Directive<'_>,
-        prefix: &str,
-        zeros: usize,
-        body: &[u8],
-    ) -> Run<()> {
-        let length = zeros.saturating_add(prefix.len() + body.len());
-        self.shell.charge(length.max(directive.width))?;
-        let blanks = directive.width.saturating_sub(length);
-        self.out.resize(
-            self.out.len() + if directive.left { 0 } else { blanks },
-            b' ',
-        );
-        self.out.extend_from_slice(prefix.as_bytes());
-        self.out.resize(self.out.len() + zeros, b'0');
-        self.out.extend_from_slice(body);
-        self.out.resize(
-            self.out.len() + if directive.left { blanks } else { 0 },
-            b' ',
-        );
-        Ok(())
+        let precision = spec.precision.filter(|_| !whole);
+        self.shell.charge(text.len().max(spec.width))?;
+        Spec { precision, ..spec }.text(&mut self.out, &text, Encoding::Bytes);
+        Ok(goes_on)
     }
 
     /// The code of `'c`, if the argument has that form.
@@ -294,7 +227,7 @@ impl<'a> Printer<'a> {
             }
             rest => (if rest.starts_with(b"0") { 8 } else { 10 }, rest),
         };
-        let figures = take(&mut rest, |&byte| char::from(byte).is_digit(radix));
+        let figures = take_while(&mut rest, |&byte| char::from(byte).is_digit(radix));
         let size = i128::from_str_radix(&show(figures), radix).unwrap_or(if figures.is_empty() {
             0
         } else {
@@ -317,124 +250,48 @@ impl<'a> Printer<'a> {
         fitted as u64
     }
 
-    fn print_integer(&mut self, directive: Directive<'_>, letter: u8) -> Run<()> {
-        let value = self.integer(matches!(letter, b'd' | b'i'));
-        let marked = |prefix| {
-            if directive.has(b'#') && value != 0 {
-                prefix
-            } else {
-                ""
-            }
-        };
-        let (prefix, mut body) = match letter {
-            b'o' => ("", format!("{}{value:o}", marked("0"))),
-            b'u' => ("", value.to_string()),
-            b'x' => (marked("0x"), format!("{value:x}")),
-            b'X' => (marked("0X"), format!("{value:X}")),
-            _ => (
-                directive.sign(value.cast_signed() < 0),
-                value.cast_signed().unsigned_abs().to_string(),
-            ),
-        };
-        if value == 0 && directive.precision == Some(0) {
-            body.clear();
-        }
-        let filled = if directive.has(b'0') && !directive.left {
-            directive.width.saturating_sub(prefix.len())
-        } else {
-            0
-        };
-        self.pad(
-            directive,
-            prefix,
-            directive
-                .precision
-                .unwrap_or(filled)
-                .saturating_sub(body.len()),
-            body.as_bytes(),
-        )
-    }
-
-    fn print_float(&mut self, directive: Directive<'_>, letter: u8) -> Run<()> {
-        let word = self
-            .arguments
-            .first()
-            .map_or(&[][..], |word| word.trim_ascii_start());
-        let value = if matches!(word, [b'\'' | b'"', ..] | [b'0', b'x' | b'X', ..]) {
-            self.integer(true).cast_signed() as f64
-        } else {
-            let (value, length) = float::parse(word);
-            if length < word.len() {
-                self.complain(format_args!("{}: invalid number", show(word)));
-            }
-            self.argument();
-            value
-        };
-        let precision = directive.precision.unwrap_or(6);
-        if precision > FLOAT_PRECISION {
+    fn print_float(&mut self, spec: Spec, letter: u8) -> ShellResult<()> {
+        if spec.precision > Some(FLOAT_PRECISION) {
             return Err(self.shell.abort(format_args!(
                 "printf: a precision over the limit of {FLOAT_PRECISION} is not supported"
             )));
         }
-        let (sign, body) = (
-            directive.sign(value.is_sign_negative()),
-            float::format(value.abs(), letter, precision, directive.has(b'#')),
-        );
-        let filled = if directive.has(b'0') && !directive.left && value.is_finite() {
-            directive.width
-        } else {
-            0
+        let word = self.argument().trim_ascii_start();
+        let (value, rest) = match self.character_code(word) {
+            Some(code) => (code.into(), &[][..]),
+            None => float::parse_prefix(word).unwrap_or((0.0, word)),
         };
-        self.pad(
-            directive,
-            sign,
-            filled.saturating_sub(sign.len() + body.len()),
-            body.as_bytes(),
-        )
+        if !rest.is_empty() {
+            self.complain(format_args!("{}: invalid number", show(word)));
+        }
+        self.shell.charge(spec.extent())?;
+        let start = self.out.len();
+        match LongDouble::parse(word.before(word.len() - rest.len())) {
+            Some(value) => spec.float(&mut self.out, letter, &value),
+            None => spec.float(&mut self.out, letter, &value),
+        }
+        self.shell
+            .charge((self.out.len() - start).saturating_sub(spec.extent()))
     }
-}
-
-/// Takes the bytes at the front that are `wanted`.
-fn take<'a>(text: &mut &'a [u8], wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
-    let (taken, rest) = text.split_at(text.iter().take_while(|byte| wanted(byte)).count());
-    *text = rest;
-    taken
 }
 
 impl Shell {
     /// `strftime`, in the zone of an exported `$TZ`, for a moment or for now.
-    pub(crate) fn format_time(&self, format: &[u8], seconds: Option<i64>) -> Run<Vec<u8>> {
-        let failure = |why: &dyn std::fmt::Display| -> Flow {
-            self.abort(format_args!("printf: %(...)T: {why}"))
-        };
-        let zone = match self
-            .scopes
-            .exported()
-            .get("TZ")
-            .copied()
-            .unwrap_or_default()
-        {
-            b"" | b"UTC" | b"Etc/UTC" => TimeZone::UTC,
-            b"GMT" => TimeZone::posix("GMT0").unwrap_or(TimeZone::UTC),
-            name => TimeZone::posix(&show(name)).map_err(|_| {
-                failure(&"named time zones are not supported; write TZ as an offset, such as JST-9")
-            })?,
-        };
+    pub(crate) fn format_time(&self, format: &[u8], seconds: Option<i64>) -> ShellResult<Vec<u8>> {
         if format.len() > 1024 {
-            return Err(failure(
-                &"the format is longer than the limit of 1024 bytes",
-            ));
+            return Err(self.abort(format_args!(
+                "printf: %(...)T: the format is longer than the limit of 1024 bytes"
+            )));
         }
-        let moment = seconds
-            .map_or(Ok(Timestamp::now()), Timestamp::from_second)
-            .map_err(|error| failure(&error))?;
-        let config = jiff::fmt::strtime::Config::new()
-            .custom(jiff::fmt::strtime::PosixCustom::new())
-            .lenient(true);
-        let time = jiff::fmt::strtime::BrokenDownTime::from(&moment.to_zoned_datetime(zone));
-        let text =
-            time.to_string_with_config(&config, if format.is_empty() { b"%X" } else { format });
-        text.map(String::into_bytes)
-            .map_err(|error| failure(&error))
+        let zone = Zone::named(
+            self.scopes
+                .exported()
+                .get("TZ")
+                .copied()
+                .unwrap_or_default(),
+        );
+        let moment = seconds.map_or_else(time::now, |seconds| Time { seconds, nanos: 0 });
+        let format = if format.is_empty() { b"%X" } else { format };
+        Ok(time::format(format, moment, &zone))
     }
 }

@@ -9,7 +9,7 @@ use super::flags::Flags;
 use super::input::Input;
 use super::name_of;
 use crate::expand::split::{Class, Separators};
-use crate::flow::{Run, status_of};
+use crate::flow::{ShellResult, status_of};
 use crate::quote;
 use crate::state::Shell;
 use crate::text::{Cut, Encoding, as_name, digits, show};
@@ -93,7 +93,12 @@ impl<'a> Fields<'a> {
 }
 
 impl Shell {
-    fn number_flag(&self, argv: &[Vec<u8>], flags: &Flags<'_>, letter: u8) -> Run<Option<usize>> {
+    fn number_flag(
+        &self,
+        argv: &[Vec<u8>],
+        flags: &Flags<'_>,
+        letter: u8,
+    ) -> ShellResult<Option<usize>> {
         let parse = |text| {
             digits(text)
                 .ok_or_else(|| self.error(argv, format_args!("{}: invalid number", show(text))))
@@ -101,7 +106,7 @@ impl Shell {
         flags.value(letter).map(parse).transpose()
     }
 
-    fn input_stream(&self, argv: &[Vec<u8>], flags: &Flags<'_>) -> Run<Stream> {
+    fn input_stream(&self, argv: &[Vec<u8>], flags: &Flags<'_>) -> ShellResult<Stream> {
         let number = self.number_flag(argv, flags, b'u')?.unwrap_or(0);
         let stream = u32::try_from(number)
             .ok()
@@ -122,7 +127,7 @@ impl Shell {
         most: usize,
         raw: bool,
         line: &mut Line,
-    ) -> Run {
+    ) -> ShellResult {
         let utf8 = most != usize::MAX && self.encoding() == Encoding::Utf8;
         let (mut count, mut escaping, mut continuations) = (0, false, 0);
         while count < most || continuations > 0 {
@@ -166,7 +171,7 @@ impl Shell {
         Ok(0)
     }
 
-    fn store_fields(&mut self, line: &Line, flags: &Flags<'_>) -> Run<()> {
+    fn store_fields(&mut self, line: &Line, flags: &Flags<'_>) -> ShellResult<()> {
         let separators = if flags.has(b'N') {
             Separators::none()
         } else {
@@ -204,7 +209,7 @@ impl Shell {
     }
 
     /// A bare `read`, for `select`.
-    pub(crate) fn read_reply(&mut self) -> Run {
+    pub(crate) fn read_reply(&mut self) -> ShellResult {
         Ok(crate::flow::recover(read(self, &[b"read".to_vec()]))?.unwrap_or(1))
     }
 }
@@ -215,7 +220,7 @@ fn delimiter(flags: &Flags<'_>) -> u8 {
         .map_or(b'\n', |text| text.first().copied().unwrap_or(0))
 }
 
-pub(super) fn read(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn read(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "a:d:ei:n:N:p:rst:u:")?;
     let stream = shell.input_stream(argv, &flags)?;
     let most = shell.number_flag(argv, &flags, flags.last_of(b"nN").unwrap_or(b'n'))?;
@@ -268,7 +273,7 @@ pub(super) fn read(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Ok(status)
 }
 
-pub(super) fn mapfile(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn mapfile(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "c:C:d:n:O:s:tu:")?;
     let [every, most, origin, skip] =
         [b'c', b'n', b'O', b's'].map(|letter| shell.number_flag(argv, &flags, letter));

@@ -1,11 +1,11 @@
 //! `set`, `shopt` and `shift`.
 
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::options::{Family, Flag, name_of_letter};
 use crate::state::{Parameters, Shell};
 use crate::text::{Cut, show};
 
-pub(super) fn set(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn set(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let (mut words, mut replace) = (argv.after(1), false);
     if words.is_empty() {
         return shell.list_settings();
@@ -54,7 +54,7 @@ pub(super) fn set(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     Ok(0)
 }
 
-pub(super) fn shopt(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn shopt(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "opqsu")?;
     if flags.has(b's') && flags.has(b'u') {
         return Err(shell.error(argv, "cannot set and unset shell options simultaneously"));
@@ -96,7 +96,7 @@ pub(super) fn shopt(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     })
 }
 
-pub(super) fn shift(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn shift(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let count = shell
         .lone_number(argv)?
         .map_err(|()| Flow::Abort)?
@@ -110,7 +110,12 @@ pub(super) fn shift(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
 }
 
 impl Shell {
-    fn print_option(&self, family: Family, (name, on): (&str, bool), as_command: bool) -> Run<()> {
+    fn print_option(
+        &self,
+        family: Family,
+        (name, on): (&str, bool),
+        as_command: bool,
+    ) -> ShellResult<()> {
         let line = match (family, as_command) {
             (_, false) => format!("{name:15}\t{}", if on { "on" } else { "off" }),
             (Family::Set, true) => format!("set {}o {name}", if on { '-' } else { '+' }),

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use pinfold_gate::{Kind, Metadata};
 use rustix::process::{getegid, geteuid};
 
-use crate::flow::{Flow, Run, status_of};
+use crate::flow::{Flow, ShellResult, status_of};
 use crate::options::Family;
 use crate::state::Shell;
 use crate::text::{Cut, as_path, base_name, digits, integer, show};
@@ -37,7 +37,7 @@ fn unary_letter(word: &[u8]) -> Option<u8> {
     }
 }
 
-pub(super) fn test(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn test(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     Expression {
         shell,
         argv,
@@ -47,7 +47,7 @@ pub(super) fn test(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     .map(status_of)
 }
 
-pub(super) fn bracket(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn bracket(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     match argv.split_last() {
         Some((last, argv)) if last == b"]" => test(shell, argv),
         _ => Err(shell.misuse(argv, "missing `]'")),
@@ -68,7 +68,7 @@ impl Expression<'_> {
     }
 
     /// POSIX settles what up to four words mean by their number.
-    fn by_count(&mut self) -> Run<bool> {
+    fn by_count(&mut self) -> ShellResult<bool> {
         match self.words {
             [] => Ok(false),
             [word] => Ok(!word.is_empty()),
@@ -109,7 +109,7 @@ impl Expression<'_> {
         found
     }
 
-    fn any(&mut self) -> Run<bool> {
+    fn any(&mut self) -> ShellResult<bool> {
         let (mut any, mut all) = (false, self.term()?);
         loop {
             if self.eat(b"-a") {
@@ -122,7 +122,7 @@ impl Expression<'_> {
         }
     }
 
-    fn term(&mut self) -> Run<bool> {
+    fn term(&mut self) -> ShellResult<bool> {
         self.shell.check_stack()?;
         if self.eat(b"!") {
             return Ok(!self.term()?);
@@ -149,7 +149,7 @@ impl Expression<'_> {
         Ok(truth)
     }
 
-    fn binary(&mut self, left: &[u8], operator: &[u8], right: &[u8]) -> Run<bool> {
+    fn binary(&mut self, left: &[u8], operator: &[u8], right: &[u8]) -> ShellResult<bool> {
         let number =
             |word| integer(word).ok_or_else(|| self.error(word, "integer expression expected"));
         Ok(match operator {
@@ -165,7 +165,7 @@ impl Expression<'_> {
 
 impl Shell {
     /// The metadata of a path that the script wrote; `None` if there is none to be had.
-    pub(crate) fn metadata(&self, path: &[u8], follow: bool) -> Run<Option<Metadata>> {
+    pub(crate) fn metadata(&self, path: &[u8], follow: bool) -> ShellResult<Option<Metadata>> {
         let found = match self.descriptor_at(path) {
             Some(number) => self
                 .descriptors
@@ -180,7 +180,7 @@ impl Shell {
         Ok(found)
     }
 
-    pub(crate) fn test_unary(&mut self, letter: u8, operand: &[u8]) -> Run<bool> {
+    pub(crate) fn test_unary(&mut self, letter: u8, operand: &[u8]) -> ShellResult<bool> {
         Ok(match letter {
             b'n' => !operand.is_empty(),
             b'z' => operand.is_empty(),
@@ -225,7 +225,12 @@ impl Shell {
             .is_ok()
     }
 
-    pub(crate) fn compare_files(&self, left: &[u8], operator: &[u8], right: &[u8]) -> Run<bool> {
+    pub(crate) fn compare_files(
+        &self,
+        left: &[u8],
+        operator: &[u8],
+        right: &[u8],
+    ) -> ShellResult<bool> {
         let (left, right) = (self.metadata(left, true)?, self.metadata(right, true)?);
         let modified = |file: Option<Metadata>| file.map(|file| file.modified);
         Ok(match operator {

@@ -2,12 +2,12 @@
 
 use super::jobs::signal_table;
 use crate::execute::traps::Event;
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::quote;
 use crate::state::Shell;
 use crate::text::{digits, show};
 
-pub(super) fn trap(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn trap(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "lp")?;
     if flags.has(b'l') {
         return shell.print(&signal_table()).map(|()| 0);

@@ -1,6 +1,6 @@
 //! `umask`
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::state::Shell;
 use crate::text::show;
 
@@ -39,7 +39,7 @@ fn symbolic(text: &[u8], mut allowed: u32) -> Option<u32> {
     Some(allowed)
 }
 
-pub(super) fn umask(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(super) fn umask(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.flags(argv, "pS")?;
     if let Some(word) = flags.operands.first() {
         let mask = match word.first() {

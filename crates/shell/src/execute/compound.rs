@@ -2,7 +2,7 @@
 
 use pinfold_syntax::{Arm, ArmEnd, CommandKind, Iteration, List, Word};
 
-use crate::flow::{Flow, Run, recover, status_of};
+use crate::flow::{Flow, ShellResult, recover, status_of};
 use crate::options::Flag;
 use crate::state::Shell;
 use crate::text::{as_name, integer, show};
@@ -19,7 +19,7 @@ enum Turn {
 }
 
 impl Shell {
-    pub(super) fn run_compound(&mut self, kind: &CommandKind) -> Run {
+    pub(super) fn run_compound(&mut self, kind: &CommandKind) -> ShellResult {
         let disposable = std::mem::take(&mut self.disposable);
         match kind {
             CommandKind::Simple(simple) => self.run_simple(simple, &[]),
@@ -42,18 +42,18 @@ impl Shell {
         }
     }
 
-    fn run_subshell(&mut self, list: &List) -> Run {
+    fn run_subshell(&mut self, list: &List) -> ShellResult {
         let mut child = self.fork()?;
         child.loops = 0;
         child.jobs.clear();
         Ok(child.conclude(|child| child.run_list(list))?)
     }
 
-    fn holds(&mut self, condition: &List) -> Run<bool> {
+    fn holds(&mut self, condition: &List) -> ShellResult<bool> {
         Ok(self.testing(true, |shell| shell.run_list(condition))? == 0)
     }
 
-    fn run_if(&mut self, branches: &[(List, List)], otherwise: Option<&List>) -> Run {
+    fn run_if(&mut self, branches: &[(List, List)], otherwise: Option<&List>) -> ShellResult {
         for (condition, body) in branches {
             if self.holds(condition)? {
                 return self.run_list(body);
@@ -62,7 +62,7 @@ impl Shell {
         otherwise.map_or(Ok(0), |body| self.run_list(body))
     }
 
-    fn repeat(&mut self, mut turn: impl FnMut(&mut Shell) -> Run<Turn>) -> Run {
+    fn repeat(&mut self, mut turn: impl FnMut(&mut Shell) -> ShellResult<Turn>) -> ShellResult {
         self.loops += 1;
         let mut status = 0;
         let result = loop {
@@ -89,7 +89,7 @@ impl Shell {
         result
     }
 
-    fn run_while(&mut self, condition: &List, wanted: bool, body: &List) -> Run {
+    fn run_while(&mut self, condition: &List, wanted: bool, body: &List) -> ShellResult {
         self.repeat(|shell| {
             if shell.holds(condition)? == wanted {
                 shell.run_list(body).map(Turn::Ran)
@@ -100,7 +100,10 @@ impl Shell {
     }
 
     /// The variable and the words of `for` or `select`; `None` if the name is none.
-    fn loop_words<'a>(&mut self, iteration: &'a Iteration) -> Run<Option<(&'a str, Words)>> {
+    fn loop_words<'a>(
+        &mut self,
+        iteration: &'a Iteration,
+    ) -> ShellResult<Option<(&'a str, Words)>> {
         let Some(name) = as_name(&iteration.name) else {
             self.complain(format_args!(
                 "`{}': not a valid identifier",
@@ -118,7 +121,7 @@ impl Shell {
         Ok(Some((name, words)))
     }
 
-    fn run_for(&mut self, iteration: &Iteration) -> Run {
+    fn run_for(&mut self, iteration: &Iteration) -> ShellResult {
         let Some((name, words)) = self.loop_words(iteration)? else {
             return Ok(1);
         };
@@ -137,7 +140,7 @@ impl Shell {
         })
     }
 
-    fn run_select(&mut self, iteration: &Iteration) -> Run {
+    fn run_select(&mut self, iteration: &Iteration) -> ShellResult {
         let Some((name, words)) = self.loop_words(iteration)? else {
             return Ok(1);
         };
@@ -167,14 +170,18 @@ impl Shell {
     }
 
     /// Whether the expression is not zero; `None` if it is malformed.
-    fn run_arithmetic(&mut self, expression: &Word) -> Run<Option<bool>> {
+    fn run_arithmetic(&mut self, expression: &Word) -> ShellResult<Option<bool>> {
         self.run_debug_trap()?;
         let text = self.arithmetic_text(&expression.parts)?;
         self.trace(|| [b"(( ", &*text, b" ))"].concat())?;
         Ok(recover(self.evaluate(&text))?.map(|value| value != 0))
     }
 
-    fn run_arithmetic_for(&mut self, [start, condition, step]: &[Word; 3], body: &List) -> Run {
+    fn run_arithmetic_for(
+        &mut self,
+        [start, condition, step]: &[Word; 3],
+        body: &List,
+    ) -> ShellResult {
         let (mut before, line) = (start, self.line);
         self.repeat(|shell| {
             shell.line = line;
@@ -193,7 +200,7 @@ impl Shell {
         })
     }
 
-    fn run_case(&mut self, subject: &Word, arms: &[Arm]) -> Run {
+    fn run_case(&mut self, subject: &Word, arms: &[Arm]) -> ShellResult {
         self.trace(|| [b"case ", &*subject.text, b" in"].concat())?;
         self.run_debug_trap()?;
         let text = self.expand_string(&subject.parts)?;
@@ -210,13 +217,10 @@ impl Shell {
         Ok(status)
     }
 
-    fn arm_matches(&mut self, arm: &Arm, text: &[u8]) -> Run<bool> {
+    fn arm_matches(&mut self, arm: &Arm, text: &[u8]) -> ShellResult<bool> {
         for pattern in &arm.patterns {
             let pattern = self.expand_pattern_text(&pattern.parts)?;
-            if self
-                .case_pattern(&pattern, false)?
-                .matches(&self.cx, text)?
-            {
+            if self.case_pattern(&pattern, false)?.matches(self, text)? {
                 return Ok(true);
             }
         }

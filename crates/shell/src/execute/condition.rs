@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pinfold_syntax::{Condition, Word};
 
 use crate::builtins::test::compare;
-use crate::flow::{Run, recover, status_of};
+use crate::flow::{ShellResult, recover, status_of};
 use crate::options::Flag;
 use crate::regex::{Regex, Request};
 use crate::state::Shell;
@@ -13,12 +13,12 @@ use crate::text::show;
 use crate::variables::{Array, Attributes, Value, Variable};
 
 impl Shell {
-    pub(super) fn run_conditional(&mut self, condition: &Condition) -> Run {
+    pub(super) fn run_conditional(&mut self, condition: &Condition) -> ShellResult {
         self.run_debug_trap()?;
         self.decide(condition)
     }
 
-    fn decide(&mut self, condition: &Condition) -> Run {
+    fn decide(&mut self, condition: &Condition) -> ShellResult {
         self.check_stack()?;
         match condition {
             Condition::Group(inner) => self.decide(inner),
@@ -47,7 +47,7 @@ impl Shell {
         }
     }
 
-    fn decide_binary(&mut self, left: &Word, operator: &str, right: &Word) -> Run {
+    fn decide_binary(&mut self, left: &Word, operator: &str, right: &Word) -> ShellResult {
         let left = self.expand_string(&left.parts)?;
         let right = match operator {
             "=~" => self.expand_regex(&right.parts)?,
@@ -58,7 +58,7 @@ impl Shell {
         Ok(status_of(match operator {
             "=~" => return self.match_regex(&left, right),
             "=" | "==" | "!=" => {
-                self.case_pattern(&right, true)?.matches(&self.cx, &left)? == (operator != "!=")
+                self.case_pattern(&right, true)?.matches(self, &left)? == (operator != "!=")
             }
             "<" => left < right,
             ">" => left > right,
@@ -72,7 +72,7 @@ impl Shell {
         }))
     }
 
-    fn match_regex(&mut self, text: &[u8], expression: Vec<u8>) -> Run {
+    fn match_regex(&mut self, text: &[u8], expression: Vec<u8>) -> ShellResult {
         let request = Request {
             text: expression,
             ignore_case: self.has(Flag::Nocasematch),
@@ -97,13 +97,7 @@ impl Shell {
                 }
             }
         };
-        if !regex.can_search(text) {
-            return Err(self.over_limit(format_args!(
-                "regular expressions (states times bytes searched: {})",
-                Regex::WORK_LIMIT
-            )));
-        }
-        let groups = regex.captures(text).unwrap_or_default();
+        let groups = regex.captures(self, text)?;
         self.last_regex = Some(regex);
         self.charge(groups.iter().map(|group| group.len()).sum())?;
         let matches = Value::Array(Array::of(groups.iter().map(|group| group.to_vec())));

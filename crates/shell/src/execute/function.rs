@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pinfold_gate::Halt;
 use pinfold_syntax::{CommandKind, Function, Parser, Part};
 
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::limits::FUNCTION_DEPTH;
 use crate::state::{Definition, Frame, Parameters, Shell, Source};
 use crate::text::{integer, show};
@@ -15,7 +15,7 @@ const EXPORT_PREFIX: &[u8] = b"BASH_FUNC_";
 const EXPORT_SUFFIX: &[u8] = b"%%";
 
 impl Shell {
-    pub(super) fn define(&mut self, function: &Arc<Function>) -> Run {
+    pub(super) fn define(&mut self, function: &Arc<Function>) -> ShellResult {
         let name = &*function.name.text;
         if !matches!(*function.name.parts, [Part::Literal(_)]) || name.contains(&b'$') {
             return self.fail(1, format_args!("`{}': not a valid identifier", show(name)));
@@ -37,7 +37,7 @@ impl Shell {
         Ok(0)
     }
 
-    pub(super) fn call(&mut self, definition: Definition, argv: Vec<Vec<u8>>) -> Run {
+    pub(super) fn call(&mut self, definition: Definition, argv: Vec<Vec<u8>>) -> ShellResult {
         let Definition {
             function, source, ..
         } = definition;
@@ -78,7 +78,7 @@ impl Shell {
         &mut self,
         function: Option<Arc<Function>>,
         source: Option<Arc<Source>>,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         if self.frames.len() >= FUNCTION_DEPTH {
             return Err(self.over_limit(format_args!("function depth ({FUNCTION_DEPTH} calls)")));
         }
@@ -92,7 +92,7 @@ impl Shell {
     }
 
     /// Ends a call or a sourced file, which is where `return` arrives.
-    pub(crate) fn leave_frame(&mut self, result: Run) -> Run {
+    pub(crate) fn leave_frame(&mut self, result: ShellResult) -> ShellResult {
         let result = match result {
             Ok(status) | Err(Flow::Return(status)) => self.run_return_trap().map(|()| status),
             Err(flow) => Err(flow),
@@ -105,7 +105,7 @@ impl Shell {
     }
 
     /// The environment of a program that starts now.
-    pub(crate) fn environment(&mut self) -> Run<Vec<(Vec<u8>, Vec<u8>)>> {
+    pub(crate) fn environment(&mut self) -> ShellResult<Vec<(Vec<u8>, Vec<u8>)>> {
         let variables = self
             .scopes
             .exported()

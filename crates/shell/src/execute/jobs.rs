@@ -6,7 +6,7 @@ use std::thread;
 use pinfold_gate::Stream;
 use pinfold_syntax::{AndOr, Command};
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::limits::{DESCRIPTORS, StackBase};
 use crate::process::{Job, Role, SIGKILL};
 use crate::state::Shell;
@@ -18,7 +18,7 @@ const REMEMBERED: usize = 4096;
 const TEXT_KEPT: usize = 200;
 
 impl Shell {
-    pub(super) fn run_in_background(&mut self, item: &Arc<AndOr>) -> Run {
+    pub(super) fn run_in_background(&mut self, item: &Arc<AndOr>) -> ShellResult {
         let mut child = self.fork()?;
         if !self.input_redirected {
             child.descriptors.set(0, Stream::null());
@@ -31,7 +31,7 @@ impl Shell {
         Ok(0)
     }
 
-    pub(super) fn run_coprocess(&mut self, name: &str, command: &Arc<Command>) -> Run {
+    pub(super) fn run_coprocess(&mut self, name: &str, command: &Arc<Command>) -> ShellResult {
         let ((from_child, its_output), (its_input, to_child)) = (self.pipe()?, self.pipe()?);
         let mut child = self.fork()?;
         child.descriptors.set(0, its_input);
@@ -70,8 +70,8 @@ impl Shell {
         mut child: Box<Shell>,
         role: Role,
         text: &[u8],
-        body: impl FnOnce(&mut Shell) -> Run + Send + 'static,
-    ) -> Run<()> {
+        body: impl FnOnce(&mut Shell) -> ShellResult + Send + 'static,
+    ) -> ShellResult<()> {
         let process = self.cx.reserve_process()?;
         child.loops = 0;
         child.jobs.clear();

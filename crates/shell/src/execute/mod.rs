@@ -13,14 +13,14 @@ pub(crate) mod traps;
 
 use pinfold_syntax::{AndOr, Command, CommandKind, Connector, List};
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::options::Flag;
 use crate::state::Shell;
 
 pub(crate) use pipeline::Stopwatch;
 
 impl Shell {
-    pub(crate) fn run_list(&mut self, list: &List) -> Run {
+    pub(crate) fn run_list(&mut self, list: &List) -> ShellResult {
         let mut status = 0;
         for item in &list.items {
             if self.has(Flag::Noexec) {
@@ -37,12 +37,12 @@ impl Shell {
     }
 
     /// Runs all that is left for a subshell to do.
-    pub(crate) fn run_last(&mut self, list: &List) -> Run {
+    pub(crate) fn run_last(&mut self, list: &List) -> ShellResult {
         self.disposable = matches!(&*list.items, [item] if is_one_step(item) && !item.background);
         self.run_list(list)
     }
 
-    fn run_and_or(&mut self, item: &AndOr) -> Run {
+    fn run_and_or(&mut self, item: &AndOr) -> ShellResult {
         if !self.traps.is_running() {
             self.dynamic.command = Some(item.text.clone());
         }
@@ -60,7 +60,11 @@ impl Shell {
     }
 
     /// Runs `work` with `set -e` and the `ERR` trap held back, if its status is `tested`.
-    fn testing(&mut self, tested: bool, work: impl FnOnce(&mut Shell) -> Run) -> Run {
+    fn testing(
+        &mut self,
+        tested: bool,
+        work: impl FnOnce(&mut Shell) -> ShellResult,
+    ) -> ShellResult {
         let outer = self.tested;
         self.tested |= tested;
         let result = work(self);
@@ -68,7 +72,7 @@ impl Shell {
         result
     }
 
-    pub(crate) fn run_command(&mut self, command: &Command) -> Run {
+    pub(crate) fn run_command(&mut self, command: &Command) -> ShellResult {
         self.cx.check()?;
         self.line = command.line;
         self.check_stack()?;
@@ -87,8 +91,13 @@ impl Shell {
         result
     }
 
-    fn run_redirected(&mut self, kind: &CommandKind, command: &Command) -> Run {
-        match self.with_redirections(&command.redirects, |shell| shell.run_compound(kind))? {
+    fn run_redirected(&mut self, kind: &CommandKind, command: &Command) -> ShellResult {
+        let work = |shell: &mut Shell| shell.run_compound(kind);
+        let status = match kind {
+            CommandKind::Subshell(_) => self.with_child_redirections(&command.redirects, work),
+            _ => self.with_redirections(&command.redirects, work),
+        };
+        match status? {
             Some(status) => Ok(status),
             None if reports_failure(kind) => Ok(1),
             None => self.note_failure(1),

@@ -8,7 +8,7 @@ use pinfold_syntax::{Command, CommandKind, Pipeline, Timing};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::reports_failure;
-use crate::flow::{Flow, Run, status_of};
+use crate::flow::{Flow, ShellResult, status_of};
 use crate::limits::StackBase;
 use crate::options::Flag;
 use crate::state::Shell;
@@ -17,7 +17,7 @@ use crate::text::Cut;
 type Stage<'scope> = ScopedJoinHandle<'scope, Result<u8, Halt>>;
 
 impl Shell {
-    pub(super) fn run_pipeline(&mut self, pipeline: &Pipeline) -> Run {
+    pub(super) fn run_pipeline(&mut self, pipeline: &Pipeline) -> ShellResult {
         let stopwatch = pipeline.timing.map(|timing| (timing, Stopwatch::start()));
         let status = self.testing(pipeline.negated, |shell| {
             shell.run_commands(&pipeline.commands)
@@ -39,7 +39,7 @@ impl Shell {
         Ok(self.status)
     }
 
-    fn run_commands(&mut self, commands: &[Command]) -> Run {
+    fn run_commands(&mut self, commands: &[Command]) -> ShellResult {
         let watched = self.traps.watches_errors();
         let status = match commands {
             [] => return Ok(0),
@@ -64,7 +64,7 @@ impl Shell {
         self.react_to(status, watched)
     }
 
-    fn run_stages(&mut self, commands: &[Command]) -> Run {
+    fn run_stages(&mut self, commands: &[Command]) -> ShellResult {
         for command in commands
             .iter()
             .filter(|command| matches!(command.kind, CommandKind::Simple(_)))
@@ -82,9 +82,9 @@ impl Shell {
                     .map_err(Flow::from)
             });
             // All are joined before the first error is looked at.
-            others.chain([last]).collect::<Vec<Run>>()
+            others.chain([last]).collect::<Vec<ShellResult>>()
         });
-        self.dynamic.pipe_status = statuses.into_iter().collect::<Run<_>>()?;
+        self.dynamic.pipe_status = statuses.into_iter().collect::<ShellResult<_>>()?;
         let mut statuses = self.dynamic.pipe_status.iter().copied();
         Ok(statuses
             .rfind(|&status| status != 0 || !self.has(Flag::Pipefail))
@@ -97,7 +97,7 @@ impl Shell {
         scope: &'scope Scope<'scope, '_>,
         commands: &'scope [Command],
         stages: &mut Vec<Stage<'scope>>,
-    ) -> Run {
+    ) -> ShellResult {
         let mut input = None;
         for command in commands.before(commands.len() - 1) {
             let process = self.cx.reserve_process()?;
@@ -129,7 +129,7 @@ impl Shell {
         result
     }
 
-    fn fork_stage(&self, input: Option<Stream>) -> Run<Box<Shell>> {
+    fn fork_stage(&self, input: Option<Stream>) -> ShellResult<Box<Shell>> {
         let mut child = self.fork()?;
         child.loops = 0;
         child.disposable = true;
@@ -140,7 +140,7 @@ impl Shell {
         Ok(child)
     }
 
-    pub(crate) fn pipe(&self) -> Run<(Stream, Stream)> {
+    pub(crate) fn pipe(&self) -> ShellResult<(Stream, Stream)> {
         Stream::pipe().map_err(|error| self.io_failure("cannot make a pipe", &error))
     }
 }

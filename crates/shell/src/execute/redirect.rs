@@ -3,7 +3,7 @@
 use pinfold_gate::{Descriptors, Kind, OpenOptions, Stream};
 use pinfold_syntax::{Descriptor, Redirect, Redirection, Word};
 
-use crate::flow::{Flow, Run, recover};
+use crate::flow::{Flow, ShellResult, recover};
 use crate::limits::DESCRIPTORS;
 use crate::memory::Shared;
 use crate::options::Flag;
@@ -33,8 +33,8 @@ impl Shell {
     pub(super) fn with_redirections(
         &mut self,
         redirects: &[Redirect],
-        work: impl FnOnce(&mut Shell) -> Run,
-    ) -> Run<Option<u8>> {
+        work: impl FnOnce(&mut Shell) -> ShellResult,
+    ) -> ShellResult<Option<u8>> {
         let (mut undo, input_redirected) = (Undo::default(), self.input_redirected);
         let result = match recover(
             redirects
@@ -54,7 +54,27 @@ impl Shell {
         result
     }
 
-    fn end_redirections(&mut self, undo: Undo) -> Run<()> {
+    /// The same for a program or a subshell. Bash expands their redirections in the child, so what those assign is lost.
+    pub(super) fn with_child_redirections(
+        &mut self,
+        redirects: &[Redirect],
+        work: impl FnOnce(&mut Shell) -> ShellResult,
+    ) -> ShellResult<Option<u8>> {
+        let mut before = (!redirects.is_empty()).then(|| self.scopes.clone());
+        let mut restore = |shell: &mut Shell| {
+            if let Some(scopes) = before.take() {
+                shell.scopes = scopes;
+            }
+        };
+        let result = self.with_redirections(redirects, |shell| {
+            restore(shell);
+            work(shell)
+        });
+        restore(self);
+        result
+    }
+
+    fn end_redirections(&mut self, undo: Undo) -> ShellResult<()> {
         if !std::mem::take(&mut self.keep_redirections) {
             undo.replaced
                 .into_iter()
@@ -74,7 +94,7 @@ impl Shell {
         }
     }
 
-    fn redirect(&mut self, redirect: &Redirect, undo: &mut Undo) -> Run<()> {
+    fn redirect(&mut self, redirect: &Redirect, undo: &mut Undo) -> ShellResult<()> {
         let action = self.action(redirect, undo)?;
         let number = match (&redirect.descriptor, &redirect.operator) {
             (Descriptor::Variable(name), _) => return self.redirect_named(name, action),
@@ -117,7 +137,7 @@ impl Shell {
     }
 
     /// `{name}>file` picks a descriptor, which outlasts the command.
-    fn redirect_named(&mut self, name: &str, action: Action) -> Run<()> {
+    fn redirect_named(&mut self, name: &str, action: Action) -> ShellResult<()> {
         let stream = match action {
             Action::Open(stream) | Action::OpenBoth(stream) => stream,
             Action::Move(from, stream) => self.descriptors.close(from).unwrap_or(stream),
@@ -136,7 +156,10 @@ impl Shell {
         Ok(())
     }
 
-    pub(crate) fn free_descriptor(&self, candidates: &mut impl Iterator<Item = u32>) -> Run<u32> {
+    pub(crate) fn free_descriptor(
+        &self,
+        candidates: &mut impl Iterator<Item = u32>,
+    ) -> ShellResult<u32> {
         let free = candidates.find(|&number| self.descriptors.get(number).is_none());
         free.ok_or_else(|| {
             self.abort(format_args!(
@@ -145,7 +168,7 @@ impl Shell {
         })
     }
 
-    fn action(&mut self, redirect: &Redirect, undo: &mut Undo) -> Run<Action> {
+    fn action(&mut self, redirect: &Redirect, undo: &mut Undo) -> ShellResult<Action> {
         let text = match &redirect.operator {
             Redirection::HereString => {
                 [&*self.expand_string(&redirect.target.parts)?, b"\n"].concat()
@@ -186,7 +209,7 @@ impl Shell {
         Ok(Action::Open(Stream::from_bytes(text)))
     }
 
-    fn keep_documents(&mut self, bytes: usize) -> Run<()> {
+    fn keep_documents(&mut self, bytes: usize) -> ShellResult<()> {
         self.keep_redirections = true;
         self.end_redirections(Undo {
             documents: bytes,
@@ -195,7 +218,7 @@ impl Shell {
     }
 
     /// The one word that a redirection's target must expand to.
-    pub(crate) fn redirect_path(&mut self, target: &Word) -> Run<Vec<u8>> {
+    pub(crate) fn redirect_path(&mut self, target: &Word) -> ShellResult<Vec<u8>> {
         let mut fields = Vec::new();
         self.expand_word(target, &mut fields)?;
         fields
@@ -204,7 +227,7 @@ impl Shell {
             .ok_or_else(|| self.abort(format_args!("{}: ambiguous redirect", show(&target.text))))
     }
 
-    fn duplicate(&mut self, redirect: &Redirect, word: &[u8]) -> Run<Action> {
+    fn duplicate(&mut self, redirect: &Redirect, word: &[u8]) -> ShellResult<Action> {
         let moved = word.strip_suffix(b"-");
         if let Some(number) = digits(moved.unwrap_or(word)) {
             let stream = self.descriptors.get(number).cloned();
@@ -225,7 +248,7 @@ impl Shell {
     }
 
     /// Opens for `>`, which `set -C` keeps from emptying a file.
-    fn create(&mut self, path: &[u8]) -> Run<Stream> {
+    fn create(&mut self, path: &[u8]) -> ShellResult<Stream> {
         if !self.has(Flag::Noclobber) {
             return self.open(path, OpenOptions::WRITE);
         }
@@ -252,7 +275,7 @@ impl Shell {
         Descriptors::number_in(&self.absolute(path).ok()?)
     }
 
-    pub(crate) fn open(&mut self, path: &[u8], options: OpenOptions) -> Run<Stream> {
+    pub(crate) fn open(&mut self, path: &[u8], options: OpenOptions) -> ShellResult<Stream> {
         let opened = match self.absolute(path) {
             Ok(absolute)
                 if [b"/dev/tcp/", b"/dev/udp/"]

@@ -6,7 +6,7 @@ use pinfold_gate::{Descriptors, Halt, Limit, Stream};
 use pinfold_syntax::{Error, ErrorKind, Parser};
 
 use super::traps::Event;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::limits::SCRIPT_SIZE;
 use crate::options::Flag;
 use crate::state::{Shell, Source};
@@ -14,7 +14,7 @@ use crate::text::{Cut, show};
 
 impl Shell {
     /// Runs the string of `bash -c`.
-    pub(crate) fn run_argument(&mut self, script: &[u8]) -> Run {
+    pub(crate) fn run_argument(&mut self, script: &[u8]) -> ShellResult {
         self.dynamic.invocation = Some(b'c');
         match self.run_text(script, None, 1) {
             Err(Flow::Unbound) if !self.has(Flag::Errexit) => Ok(127),
@@ -23,7 +23,7 @@ impl Shell {
     }
 
     /// Runs text that starts on `line` of `file`, or of the current file.
-    pub(crate) fn run_text(&mut self, text: &[u8], file: Option<&[u8]>, line: u32) -> Run {
+    pub(crate) fn run_text(&mut self, text: &[u8], file: Option<&[u8]>, line: u32) -> ShellResult {
         self.check_stack()?;
         if text.len() > SCRIPT_SIZE {
             return Err(self.over_limit(format_args!("script size ({} MiB)", SCRIPT_SIZE >> 20)));
@@ -55,7 +55,7 @@ impl Shell {
         result
     }
 
-    fn run_parsed(&mut self, parser: &mut Parser) -> Run {
+    fn run_parsed(&mut self, parser: &mut Parser) -> ShellResult {
         let mut status = 0;
         loop {
             self.configure(parser);
@@ -109,12 +109,17 @@ impl Shell {
     }
 
     /// A file's contents, or at least `most` bytes of them.
-    pub(crate) fn read_file(&mut self, path: &[u8], most: usize) -> Run<Vec<u8>> {
+    pub(crate) fn read_file(&mut self, path: &[u8], most: usize) -> ShellResult<Vec<u8>> {
         let stream = self.open(path, pinfold_gate::OpenOptions::READ)?;
         self.read_all(&stream, path, most)
     }
 
-    pub(crate) fn read_all(&mut self, stream: &Stream, name: &[u8], most: usize) -> Run<Vec<u8>> {
+    pub(crate) fn read_all(
+        &mut self,
+        stream: &Stream,
+        name: &[u8],
+        most: usize,
+    ) -> ShellResult<Vec<u8>> {
         let (mut contents, mut chunk) = (Vec::new(), vec![0; 32 << 10]);
         while contents.len() <= most {
             match stream
@@ -134,14 +139,14 @@ impl Shell {
     /// Runs the whole life of a subshell.
     pub(crate) fn conclude(
         mut self: Box<Shell>,
-        body: impl FnOnce(&mut Shell) -> Run,
+        body: impl FnOnce(&mut Shell) -> ShellResult,
     ) -> Result<u8, Halt> {
         let result = body(&mut self);
         self.finish(result)
     }
 
     /// Runs the `EXIT` trap, closes the descriptors and gives the exit status.
-    pub(crate) fn finish(&mut self, result: Run) -> Result<u8, Halt> {
+    pub(crate) fn finish(&mut self, result: ShellResult) -> Result<u8, Halt> {
         let mut status = self.exit_status(result)?;
         self.status = status;
         if let Err(flow) = self.run_trap(Event::Exit) {
@@ -151,7 +156,7 @@ impl Shell {
         Ok(status)
     }
 
-    fn exit_status(&mut self, result: Run) -> Result<u8, Halt> {
+    fn exit_status(&mut self, result: ShellResult) -> Result<u8, Halt> {
         Ok(match result {
             Ok(status)
             | Err(

@@ -5,7 +5,7 @@ use pinfold_policy::Standing;
 use pinfold_syntax::{Argument, Assigned, Assignment, Redirect, Simple};
 
 use crate::builtins::{self, Builtin};
-use crate::flow::{Flow, Run, recover};
+use crate::flow::{Flow, ShellResult, recover};
 use crate::options::Flag;
 use crate::state::{Definition, Shell};
 use crate::text::show;
@@ -21,7 +21,7 @@ enum Callee {
 type ArrayOperands = Vec<(usize, Vec<Item>)>;
 
 impl Shell {
-    pub(super) fn run_simple(&mut self, simple: &Simple, redirects: &[Redirect]) -> Run {
+    pub(super) fn run_simple(&mut self, simple: &Simple, redirects: &[Redirect]) -> ShellResult {
         self.run_debug_trap()?;
         self.substitution_status = None;
         let (argv, arrays) = self.expand_arguments(&simple.arguments)?;
@@ -41,10 +41,21 @@ impl Shell {
         if let Callee::Builtin(_) = callee {
             self.cx.admit_command(&argv, Standing::Free)?;
         }
-        let is_program = matches!(callee, Callee::Program);
-        let status = match self.with_redirections(redirects, |shell| {
-            shell.run_callee(callee, argv, arrays, bindings)
-        }) {
+        let is_program = match (&callee, argv.as_slice()) {
+            (Callee::Builtin(_), [name, next, ..])
+                if name == b"command" && !next.starts_with(b"-") =>
+            {
+                builtins::find(next).is_none_or(|builtin| !builtin.is_builtin())
+            }
+            (Callee::Builtin(builtin), _) => !builtin.is_builtin(),
+            (other, _) => matches!(other, Callee::Program),
+        };
+        let work = |shell: &mut Shell| shell.run_callee(callee, argv, arrays, bindings);
+        let result = match is_program {
+            true => self.with_child_redirections(redirects, work),
+            false => self.with_redirections(redirects, work),
+        };
+        let status = match result {
             // Bash expands a program's redirections in the child, which is all that dies.
             Err(Flow::Unbound) if is_program && !self.has(Flag::Errexit) => {
                 Some(if self.dynamic.subshells == 0 { 127 } else { 1 })
@@ -63,7 +74,7 @@ impl Shell {
         argv: Vec<Vec<u8>>,
         arrays: ArrayOperands,
         bindings: Option<Scope>,
-    ) -> Run {
+    ) -> ShellResult {
         let bound = bindings.map(|scope| self.scopes.push(scope)).is_some();
         let result = match callee {
             Callee::Function(definition) => self.call(definition, argv),
@@ -81,7 +92,11 @@ impl Shell {
         result
     }
 
-    fn run_assignments(&mut self, assignments: &[Assignment], redirects: &[Redirect]) -> Run {
+    fn run_assignments(
+        &mut self,
+        assignments: &[Assignment],
+        redirects: &[Redirect],
+    ) -> ShellResult {
         for assignment in assignments {
             match self.run_assignment(assignment) {
                 Err(Flow::Abort) if self.has(Flag::Errexit) || self.has(Flag::Posix) => {
@@ -98,7 +113,10 @@ impl Shell {
             .unwrap_or(1))
     }
 
-    fn expand_arguments(&mut self, arguments: &[Argument]) -> Run<(Vec<Vec<u8>>, ArrayOperands)> {
+    fn expand_arguments(
+        &mut self,
+        arguments: &[Argument],
+    ) -> ShellResult<(Vec<Vec<u8>>, ArrayOperands)> {
         let (mut argv, mut arrays) = (Vec::with_capacity(arguments.len()), Vec::new());
         for argument in arguments {
             self.declare_early(&mut argv, &mut arrays)?;
@@ -113,7 +131,11 @@ impl Shell {
     }
 
     /// Bash assigns each `name=(...)` operand before it expands the next, which may use it.
-    fn declare_early(&mut self, argv: &mut [Vec<u8>], arrays: &mut ArrayOperands) -> Run<()> {
+    fn declare_early(
+        &mut self,
+        argv: &mut [Vec<u8>],
+        arrays: &mut ArrayOperands,
+    ) -> ShellResult<()> {
         let ([program, earlier @ .., operand], false) = (argv, arrays.is_empty()) else {
             return Ok(());
         };
@@ -151,7 +173,7 @@ impl Shell {
         assignment: &Assignment,
         argv: &mut Vec<Vec<u8>>,
         arrays: &mut ArrayOperands,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let mut text = assignment.name.clone().into_bytes();
         match &assignment.value {
             Assigned::Array(_) if assignment.index.is_some() => {
@@ -195,7 +217,7 @@ impl Shell {
         &mut self,
         assignments: &[Assignment],
         lasting: bool,
-    ) -> Run<Option<Scope>> {
+    ) -> ShellResult<Option<Scope>> {
         if lasting || assignments.is_empty() {
             return assignments
                 .iter()
@@ -210,7 +232,7 @@ impl Shell {
         result.map(|()| scope)
     }
 
-    fn bind(&mut self, assignment: &Assignment) -> Run<()> {
+    fn bind(&mut self, assignment: &Assignment) -> ShellResult<()> {
         let mut value = match &assignment.value {
             Assigned::Scalar(word) => self.expand_assigned(&word.parts)?,
             Assigned::Array(_) => assignment
@@ -244,12 +266,12 @@ impl Shell {
     }
 
     /// `for` points a reference at each word, rather than assigning through it.
-    pub(super) fn set_loop_variable(&mut self, name: &str, word: Vec<u8>) -> Run<()> {
+    pub(super) fn set_loop_variable(&mut self, name: &str, word: Vec<u8>) -> ShellResult<()> {
         self.assign(&Target::exactly(name), word, false)
     }
 
     /// Runs a builtin or a program, never a function.
-    pub(crate) fn run_builtin_or_program(&mut self, argv: &[Vec<u8>]) -> Run {
+    pub(crate) fn run_builtin_or_program(&mut self, argv: &[Vec<u8>]) -> ShellResult {
         match builtins::serving(argv) {
             Some(builtin) => {
                 self.cx.admit_command(argv, Standing::Free)?;
@@ -260,7 +282,7 @@ impl Shell {
     }
 
     /// The command as this shell would start it.
-    pub(crate) fn command(&mut self, argv: Vec<Vec<u8>>) -> Run<Command> {
+    pub(crate) fn command(&mut self, argv: Vec<Vec<u8>>) -> ShellResult<Command> {
         Ok(Command {
             argv,
             env: self.environment()?,
@@ -269,7 +291,7 @@ impl Shell {
         })
     }
 
-    fn launch(&mut self, argv: Vec<Vec<u8>>) -> Run {
+    fn launch(&mut self, argv: Vec<Vec<u8>>) -> ShellResult {
         let command = self.command(argv)?;
         Ok(self.cx.launch(command)?)
     }

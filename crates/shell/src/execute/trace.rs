@@ -1,13 +1,13 @@
 //! `set -x`
 
-use crate::flow::{Run, recover};
+use crate::flow::{ShellResult, recover};
 use crate::options::Flag;
 use crate::quote;
 use crate::state::Shell;
 use crate::text::{Cut, digits};
 
 impl Shell {
-    pub(crate) fn trace(&mut self, line: impl FnOnce() -> Vec<u8>) -> Run<()> {
+    pub(crate) fn trace(&mut self, line: impl FnOnce() -> Vec<u8>) -> ShellResult<()> {
         if self.has(Flag::Xtrace) {
             self.write_trace(&line())
         } else {
@@ -15,7 +15,7 @@ impl Shell {
         }
     }
 
-    pub(super) fn trace_words(&mut self, argv: &[Vec<u8>]) -> Run<()> {
+    pub(super) fn trace_words(&mut self, argv: &[Vec<u8>]) -> ShellResult<()> {
         self.trace(|| {
             argv.iter()
                 .map(|word| quote::traced(word))
@@ -24,7 +24,7 @@ impl Shell {
         })
     }
 
-    fn write_trace(&mut self, line: &[u8]) -> Run<()> {
+    fn write_trace(&mut self, line: &[u8]) -> ShellResult<()> {
         let written = self.scalar("PS4").unwrap_or_default().to_vec();
         // What the prompt runs is neither traced nor seen in `$?`.
         let outer = (self.status, self.substitution_status);

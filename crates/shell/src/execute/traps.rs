@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pinfold_gate::{Context, Halt};
 
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::memory::Shared;
 use crate::options::{Flag, Options};
 use crate::process::{Disposition, signal_name, signal_number};
@@ -125,7 +125,7 @@ impl Traps {
 
 impl Shell {
     /// Sets a trap, or with `None` takes it away.
-    pub(crate) fn set_trap(&mut self, event: Event, action: Option<&[u8]>) -> Run<()> {
+    pub(crate) fn set_trap(&mut self, event: Event, action: Option<&[u8]>) -> ShellResult<()> {
         if let Event::Signal(signal) = event {
             let disposition = match action {
                 None => Disposition::Default,
@@ -138,7 +138,7 @@ impl Shell {
     }
 
     /// Runs the trap for an event, if there is one. It leaves `$?` as it was.
-    pub(super) fn run_trap(&mut self, event: Event) -> Run<()> {
+    pub(super) fn run_trap(&mut self, event: Event) -> ShellResult<()> {
         let Some(action) = self.traps.action(event) else {
             return Ok(());
         };
@@ -163,27 +163,27 @@ impl Shell {
         result.map(drop)
     }
 
-    pub(super) fn run_debug_trap(&mut self) -> Run<()> {
+    pub(super) fn run_debug_trap(&mut self) -> ShellResult<()> {
         self.run_trap(Event::Debug)
     }
 
-    pub(super) fn run_return_trap(&mut self) -> Run<()> {
+    pub(super) fn run_return_trap(&mut self) -> ShellResult<()> {
         self.run_trap(Event::Return)
     }
 
-    pub(crate) fn run_signal_traps(&mut self) -> Run<()> {
+    pub(crate) fn run_signal_traps(&mut self) -> ShellResult<()> {
         while let Some(signal) = self.process.take_pending() {
             self.run_trap(Event::Signal(signal))?;
         }
         Ok(())
     }
 
-    pub(super) fn note_failure(&mut self, status: u8) -> Run {
+    pub(super) fn note_failure(&mut self, status: u8) -> ShellResult {
         self.react_to(status, true)
     }
 
     /// What a command's failure sets off. The `ERR` trap must have been `watching` when it began.
-    pub(super) fn react_to(&mut self, status: u8, watching: bool) -> Run {
+    pub(super) fn react_to(&mut self, status: u8, watching: bool) -> ShellResult {
         if status == 0 || self.tested {
             return Ok(status);
         }

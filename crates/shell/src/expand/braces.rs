@@ -3,7 +3,7 @@
 use pinfold_syntax::{Parser, Part, Word};
 
 use super::Tilde;
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::limits::BRACE_WORDS;
 use crate::memory::OVERHEAD;
 use crate::state::Shell;
@@ -90,7 +90,11 @@ fn groups(word: &Word) -> Vec<Group> {
 }
 
 impl Shell {
-    pub(super) fn expand_braces(&mut self, word: &Word, fields: &mut Vec<Vec<u8>>) -> Run<()> {
+    pub(super) fn expand_braces(
+        &mut self,
+        word: &Word,
+        fields: &mut Vec<Vec<u8>>,
+    ) -> ShellResult<()> {
         self.charge(word.braces.len() * OVERHEAD)?;
         let texts = self.alternatives(&word.text, &groups(word), 0, word.text.len())?;
         for text in texts.into_iter().filter(|text| !text.is_empty()) {
@@ -116,7 +120,7 @@ impl Shell {
         groups: &[Group],
         mut start: usize,
         end: usize,
-    ) -> Run<Vec<Vec<u8>>> {
+    ) -> ShellResult<Vec<Vec<u8>>> {
         self.check_stack()?;
         let inside = groups.after(groups.partition_point(|group| group.open < start));
         // Each factor is the text before a group, and the group's choices.
@@ -170,7 +174,7 @@ impl Shell {
         Ok(words)
     }
 
-    fn check_word_count(&self, count: u128) -> Run<()> {
+    fn check_word_count(&self, count: u128) -> ShellResult<()> {
         if count > BRACE_WORDS as u128 {
             return Err(self.over_limit(format_args!("brace expansion ({BRACE_WORDS} words)")));
         }

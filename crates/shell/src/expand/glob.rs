@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use pinfold_gate::Kind;
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::options::Flag;
 use crate::pattern::{Syntax, has_magic, unescape};
 use crate::state::Shell;
@@ -29,7 +29,11 @@ fn pieces(text: &[u8], separator: u8) -> Vec<&[u8]> {
 
 impl Shell {
     /// Adds the paths that match, and says whether the pattern is used up by that.
-    pub(crate) fn glob_into(&mut self, pattern: &[u8], fields: &mut Vec<Vec<u8>>) -> Run<bool> {
+    pub(crate) fn glob_into(
+        &mut self,
+        pattern: &[u8],
+        fields: &mut Vec<Vec<u8>>,
+    ) -> ShellResult<bool> {
         let paths = self.glob(pattern)?;
         if paths.is_empty() && self.has(Flag::Failglob) {
             return Err(self.bad_expansion(format_args!("no match: {}", show(&unescape(pattern)))));
@@ -39,7 +43,7 @@ impl Shell {
         Ok(used)
     }
 
-    pub(crate) fn glob(&mut self, pattern: &[u8]) -> Run<Vec<Vec<u8>>> {
+    pub(crate) fn glob(&mut self, pattern: &[u8]) -> ShellResult<Vec<Vec<u8>>> {
         let ignored = self.scalar("GLOBIGNORE").unwrap_or_default().to_vec();
         let hidden_too = self.has(Flag::Dotglob) || !ignored.is_empty();
         // Each path is empty or ends in a slash, until the last component is added.
@@ -115,7 +119,7 @@ impl Shell {
     }
 
     /// A folder's names and kinds; none if it cannot be listed.
-    fn list(&self, folder: &[u8]) -> Run<impl Iterator<Item = (Vec<u8>, Kind)> + use<>> {
+    fn list(&self, folder: &[u8]) -> ShellResult<impl Iterator<Item = (Vec<u8>, Kind)> + use<>> {
         let entries = self
             .cx
             .read_dir(&self.directory.physical.join(as_path(folder)))
@@ -142,13 +146,13 @@ impl Shell {
         component: &[u8],
         only_folders: bool,
         hidden_too: bool,
-    ) -> Run<Vec<Vec<u8>>> {
+    ) -> ShellResult<Vec<Vec<u8>>> {
         let pattern = self.compile(component, self.glob_syntax())?;
         let mut found = Vec::new();
         for folder in folders {
             for (name, kind) in self.list(folder)? {
                 if (hidden_too || pattern.names_dot || !name.starts_with(b"."))
-                    && pattern.matches(&self.cx, &name)?
+                    && pattern.matches(self, &name)?
                 {
                     let mut path = [folder.as_slice(), &name].concat();
                     if !only_folders || self.leads_to_folder(&path, kind) {
@@ -169,7 +173,7 @@ impl Shell {
         only_folders: bool,
         hidden_too: bool,
         roots_matched: bool,
-    ) -> Run<Vec<Vec<u8>>> {
+    ) -> ShellResult<Vec<Vec<u8>>> {
         let mut found = Vec::new();
         for root in &roots {
             if only_folders || self.leads_to_folder(root, Kind::Symlink) {
@@ -206,13 +210,17 @@ impl Shell {
         Ok(found)
     }
 
-    fn without_ignored(&mut self, paths: Vec<Vec<u8>>, pattern: &[u8]) -> Run<Vec<Vec<u8>>> {
+    fn without_ignored(
+        &mut self,
+        paths: Vec<Vec<u8>>,
+        pattern: &[u8],
+    ) -> ShellResult<Vec<Vec<u8>>> {
         let slashes = |text: &[u8]| memchr::memchr_iter(b'/', text).count();
         let compiled = self.compile(pattern, self.glob_syntax())?;
         let mut kept = Vec::new();
         for path in paths {
             if !((pattern.ends_with(b"*") || slashes(&path) == slashes(pattern))
-                && compiled.matches(&self.cx, &path)?)
+                && compiled.matches(self, &path)?)
             {
                 kept.push(path);
             }

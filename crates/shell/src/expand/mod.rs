@@ -14,7 +14,7 @@ use pinfold_syntax::{Parser, Part, Word};
 
 use self::buffer::{Buffer, Origin};
 use self::tilde::Tilde;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::options::Flag;
 use crate::pattern::{Pattern, Syntax};
 use crate::state::Shell;
@@ -55,14 +55,18 @@ impl Setting {
 
 impl Shell {
     /// Every expansion that a command's word undergoes.
-    pub(crate) fn expand_word(&mut self, word: &Word, fields: &mut Vec<Vec<u8>>) -> Run<()> {
+    pub(crate) fn expand_word(
+        &mut self,
+        word: &Word,
+        fields: &mut Vec<Vec<u8>>,
+    ) -> ShellResult<()> {
         if !word.braces.is_empty() && self.has(Flag::Braceexpand) {
             return self.expand_braces(word, fields);
         }
         self.expand_fields(&word.parts, Tilde::of_argument(&word.parts), fields)
     }
 
-    pub(crate) fn expand_words(&mut self, words: &[Word]) -> Run<Vec<Vec<u8>>> {
+    pub(crate) fn expand_words(&mut self, words: &[Word]) -> ShellResult<Vec<Vec<u8>>> {
         let mut fields = Vec::new();
         words
             .iter()
@@ -75,7 +79,7 @@ impl Shell {
         parts: &[Part],
         tilde: Tilde,
         fields: &mut Vec<Vec<u8>>,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let text = match parts {
             [Part::Quoted(text)] => text,
             [Part::Literal(text)] if !text.iter().any(|byte| b"*?](~".contains(byte)) => text,
@@ -97,18 +101,18 @@ impl Shell {
         Ok(())
     }
 
-    fn expand_whole(&mut self, parts: &[Part], setting: Setting) -> Run<Buffer> {
+    fn expand_whole(&mut self, parts: &[Part], setting: Setting) -> ShellResult<Buffer> {
         let mut buffer = Buffer::new(false);
         self.expand_parts(parts, setting, &mut buffer)?;
         Ok(buffer)
     }
 
     /// One string, neither split nor globbed.
-    pub(crate) fn expand_string(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_string(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         Ok(self.expand_whole(parts, Setting::WORD)?.into_text())
     }
 
-    pub(crate) fn expand_without_tilde(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_without_tilde(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         Ok(self
             .expand_whole(
                 parts,
@@ -121,7 +125,7 @@ impl Shell {
     }
 
     /// The right side of an assignment.
-    pub(crate) fn expand_assigned(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_assigned(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         Ok(self
             .expand_whole(
                 parts,
@@ -134,11 +138,11 @@ impl Shell {
     }
 
     /// As if in double quotes: a here-document or a prompt.
-    pub(crate) fn expand_quoted(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_quoted(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         Ok(self.expand_whole(parts, Setting::QUOTED)?.into_text())
     }
 
-    pub(crate) fn expand_key(&mut self, name: &str, parts: &[Part]) -> Run<Key> {
+    pub(crate) fn expand_key(&mut self, name: &str, parts: &[Part]) -> ShellResult<Key> {
         let mut subscript = self.expand_without_tilde(parts)?;
         // To arithmetic, single quotes are stray characters.
         if matches!(parts, [Part::Quoted(_)])
@@ -152,14 +156,14 @@ impl Shell {
     }
 
     /// A pattern's text, in which what was quoted has backslashes.
-    pub(crate) fn expand_pattern_text(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_pattern_text(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         Ok(self
             .expand_whole(parts, Setting::WORD)?
             .escaped(pattern::SPECIAL))
     }
 
     /// A pattern for `case` or, with `extended`, for `[[ ]]`.
-    pub(crate) fn case_pattern(&mut self, text: &[u8], extended: bool) -> Run<Pattern> {
+    pub(crate) fn case_pattern(&mut self, text: &[u8], extended: bool) -> ShellResult<Pattern> {
         let extended = extended || self.has(Flag::Extglob);
         self.compile(
             text,
@@ -171,7 +175,7 @@ impl Shell {
         )
     }
 
-    pub(crate) fn expand_regex(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_regex(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         Ok(self.expand_whole(parts, Setting::WORD)?.regex())
     }
 
@@ -180,7 +184,7 @@ impl Shell {
         &mut self,
         text: &[u8],
         read: impl FnOnce(&mut Parser) -> Result<T, pinfold_syntax::Error>,
-    ) -> Run<T> {
+    ) -> ShellResult<T> {
         self.check_stack()?;
         self.charge(text.len())?;
         let mut parser = Parser::new(text);
@@ -199,7 +203,7 @@ impl Shell {
     }
 
     /// Expands text as one word: a subscript that arrives in a string.
-    pub(crate) fn expand_text(&mut self, text: &[u8]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_text(&mut self, text: &[u8]) -> ShellResult<Vec<u8>> {
         if !text.iter().any(|byte| b"$`\\'\"".contains(byte)) {
             self.charge(text.len())?;
             return Ok(text.to_vec());
@@ -209,7 +213,7 @@ impl Shell {
     }
 
     /// Expands and evaluates an arithmetic expression.
-    pub(crate) fn arithmetic(&mut self, parts: &[Part]) -> Run<i64> {
+    pub(crate) fn arithmetic(&mut self, parts: &[Part]) -> ShellResult<i64> {
         if let [Part::Quoted(text)] = parts {
             return self.evaluate(text);
         }
@@ -218,7 +222,7 @@ impl Shell {
     }
 
     /// What is expanded inside a subscript gets quoted, so that it is not expanded again.
-    pub(crate) fn arithmetic_text(&mut self, parts: &[Part]) -> Run<Vec<u8>> {
+    pub(crate) fn arithmetic_text(&mut self, parts: &[Part]) -> ShellResult<Vec<u8>> {
         let (mut text, mut open) = (Vec::new(), 0_usize);
         for part in parts {
             let expanded = self.expand_quoted(std::slice::from_ref(part))?;
@@ -235,13 +239,18 @@ impl Shell {
         Ok(text)
     }
 
-    fn push(&mut self, buffer: &mut Buffer, origin: Origin, text: &[u8]) -> Run<()> {
+    fn push(&mut self, buffer: &mut Buffer, origin: Origin, text: &[u8]) -> ShellResult<()> {
         self.charge(text.len())?;
         buffer.push(origin, text);
         Ok(())
     }
 
-    fn expand_parts(&mut self, parts: &[Part], setting: Setting, buffer: &mut Buffer) -> Run<()> {
+    fn expand_parts(
+        &mut self,
+        parts: &[Part],
+        setting: Setting,
+        buffer: &mut Buffer,
+    ) -> ShellResult<()> {
         for (index, part) in parts.iter().enumerate() {
             match part {
                 Part::Literal(text) if setting.tilde != Tilde::Nowhere && text.contains(&b'~') => {
@@ -278,7 +287,7 @@ impl Shell {
         part: &Part,
         setting: Setting,
         buffer: &mut Buffer,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         self.check_stack()?;
         let (origin, text) = match part {
             Part::Command(list) => (setting.result(), self.substitute_command(list)?),

@@ -1,10 +1,11 @@
 //! What `${name OPERATOR ...}` does to a value.
 
-use pinfold_syntax::{Escapes, Operator, Part, unescape};
+use pinfold_posix::escape::{Escapes, unescape};
+use pinfold_syntax::{Operator, Part};
 
 use super::Setting;
 use super::parameter::{Subject, Values};
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::memory::Weigh;
 use crate::options::Flag;
 use crate::pattern::{Pattern, Syntax};
@@ -29,7 +30,7 @@ impl Shell {
         operator: Option<&Operator>,
         subject: &Subject<'_>,
         values: Values,
-    ) -> Run<Values> {
+    ) -> ShellResult<Values> {
         match operator {
             Some(Operator::Transform(letter)) => self.transform(*letter, subject, values),
             _ if matches!(values, Values::Unset) => Ok(values),
@@ -47,7 +48,7 @@ impl Shell {
                     },
                 )?;
                 self.map(values, |shell, text| {
-                    let length = pattern.anchored(&shell.cx, text, longest)?.unwrap_or(0);
+                    let length = pattern.anchored(shell, text, longest)?.unwrap_or(0);
                     Ok(if suffix {
                         text.before(text.len() - length)
                     } else {
@@ -79,8 +80,8 @@ impl Shell {
     fn map(
         &mut self,
         mut values: Values,
-        mut change: impl FnMut(&mut Shell, &[u8]) -> Run<Vec<u8>>,
-    ) -> Run<Values> {
+        mut change: impl FnMut(&mut Shell, &[u8]) -> ShellResult<Vec<u8>>,
+    ) -> ShellResult<Values> {
         let texts = match &mut values {
             Values::Unset => &mut [],
             Values::One(text) => std::slice::from_mut(text),
@@ -100,7 +101,7 @@ impl Shell {
         all: bool,
         pattern: &[Part],
         replacement: &[Part],
-    ) -> Run<Values> {
+    ) -> ShellResult<Values> {
         let text = self.expand_pattern_text(pattern)?;
         let (reach, text) = match text.as_slice() {
             text if all => (Reach::All, text),
@@ -119,7 +120,7 @@ impl Shell {
     }
 
     /// The replacement's text, cut at each `&` that stands for the match.
-    fn replacement_pieces(&mut self, replacement: &[Part]) -> Run<Vec<Vec<u8>>> {
+    fn replacement_pieces(&mut self, replacement: &[Part]) -> ShellResult<Vec<Vec<u8>>> {
         let buffer = self.expand_whole(replacement, Setting::WORD)?;
         if !self.has(Flag::PatsubReplacement) {
             return Ok(vec![buffer.into_text()]);
@@ -146,17 +147,17 @@ impl Shell {
         pattern: &Pattern,
         reach: Reach,
         pieces: &[Vec<u8>],
-    ) -> Run<Vec<u8>> {
+    ) -> ShellResult<Vec<u8>> {
         let (mut out, encoding) = (Vec::new(), self.encoding());
         let fixed: usize = pieces.iter().map(Vec::len).sum();
         loop {
             let found = match reach {
-                Reach::First | Reach::All => pattern.search(&self.cx, text)?,
+                Reach::First | Reach::All => pattern.search(self, text)?,
                 Reach::Start => pattern
-                    .anchored(&self.cx, text, true)?
+                    .anchored(self, text, true)?
                     .map(|length| (0, length)),
                 Reach::End => pattern
-                    .anchored(&self.cx, text, true)?
+                    .anchored(self, text, true)?
                     .map(|length| (text.len() - length, length)),
             };
             let Some((start, length)) = found else {
@@ -188,7 +189,7 @@ impl Shell {
         sign: u8,
         all: bool,
         pattern: &[Part],
-    ) -> Run<Values> {
+    ) -> ShellResult<Values> {
         let text = self.expand_pattern_text(pattern)?;
         let pattern = self.compile(
             &text,
@@ -201,8 +202,13 @@ impl Shell {
         self.map(values, |shell, text| {
             let mut out = Vec::with_capacity(text.len());
             for (index, character) in encoding.characters(text).enumerate() {
-                if (all || index == 0) && (any || pattern.matches(&shell.cx, character)?) {
-                    encoding.push_cased(character, sign, &mut out);
+                if (all || index == 0) && (any || pattern.matches(shell, character)?) {
+                    let is_lower = || encoding.change_case(character, false) == character;
+                    encoding.push_in_case(
+                        character,
+                        sign == b'^' || sign == b'~' && is_lower(),
+                        &mut out,
+                    );
                 } else {
                     out.extend_from_slice(character);
                 }
@@ -211,7 +217,12 @@ impl Shell {
         })
     }
 
-    fn transform(&mut self, letter: u8, subject: &Subject<'_>, values: Values) -> Run<Values> {
+    fn transform(
+        &mut self,
+        letter: u8,
+        subject: &Subject<'_>,
+        values: Values,
+    ) -> ShellResult<Values> {
         let encoding = self.encoding();
         let whole = match subject {
             Subject::Variable(target) => self.lookup(target).and_then(|found| {
@@ -240,11 +251,15 @@ impl Shell {
             _ => self.map(values, |shell, text| {
                 Ok(match letter {
                     b'a' | b'A' => Vec::new(),
-                    b'U' => encoding.cased(text, b'^'),
-                    b'L' => encoding.cased(text, b','),
+                    b'U' => encoding.change_case(text, true),
+                    b'L' => encoding.change_case(text, false),
                     b'u' => {
                         let first = encoding.offset(text, 1);
-                        [&encoding.cased(text.before(first), b'^'), text.after(first)].concat()
+                        [
+                            &encoding.change_case(text.before(first), true),
+                            text.after(first),
+                        ]
+                        .concat()
                     }
                     b'E' => {
                         let mut out = Vec::new();
@@ -265,7 +280,7 @@ impl Shell {
         subject: &Subject<'_>,
         offset: &[Part],
         length: Option<&[Part]>,
-    ) -> Run<Values> {
+    ) -> ShellResult<Values> {
         let is_array = |found: &Variable| found.array().is_some();
         let joined = match subject {
             Subject::Variable(target)

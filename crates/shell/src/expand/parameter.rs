@@ -4,7 +4,7 @@ use pinfold_syntax::{Operator, Parameter, Part, Subscript};
 
 use super::buffer::{Buffer, Origin};
 use super::{Setting, Tilde};
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::memory::{OVERHEAD, Weigh};
 use crate::options::Flag;
 use crate::state::Shell;
@@ -64,7 +64,7 @@ impl Shell {
         parameter: &Parameter,
         setting: Setting,
         buffer: &mut Buffer,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         self.check_stack()?;
         if let Some(Operator::Names(joined)) = parameter.operator {
             let items = self.names_with_prefix(&parameter.name);
@@ -109,7 +109,7 @@ impl Shell {
         self.emit(values, setting, buffer)
     }
 
-    fn subject<'a>(&mut self, parameter: &'a Parameter) -> Run<Subject<'a>> {
+    fn subject<'a>(&mut self, parameter: &'a Parameter) -> ShellResult<Subject<'a>> {
         if let Some(special) = Subject::special(parameter.name.as_bytes()) {
             return Ok(special);
         }
@@ -152,7 +152,7 @@ impl Shell {
         &mut self,
         parameter: &Parameter,
         subject: &Subject<'_>,
-    ) -> Run<Option<Values>> {
+    ) -> ShellResult<Option<Values>> {
         if parameter.subscript.is_none() {
             return Ok(self
                 .referent(&parameter.name)
@@ -172,7 +172,7 @@ impl Shell {
     }
 
     /// What the subject's value names.
-    fn follow(&mut self, subject: &Subject<'_>) -> Run<Subject<'static>> {
+    fn follow(&mut self, subject: &Subject<'_>) -> ShellResult<Subject<'static>> {
         let name = match (self.values(subject)?, subject) {
             (Values::One(name), _) => name,
             (Values::Many { items, .. }, _) if !items.is_empty() => items.join(&b' '),
@@ -195,7 +195,7 @@ impl Shell {
         }
     }
 
-    pub(super) fn values(&mut self, subject: &Subject<'_>) -> Run<Values> {
+    pub(super) fn values(&mut self, subject: &Subject<'_>) -> ShellResult<Values> {
         if let Some(joined) = subject.joined() {
             let items: Vec<_> = match subject {
                 Subject::Variable(target) => self
@@ -234,14 +234,14 @@ impl Shell {
     }
 
     /// The values, under `set -u`.
-    pub(super) fn required_values(&mut self, subject: &Subject<'_>) -> Run<Values> {
+    pub(super) fn required_values(&mut self, subject: &Subject<'_>) -> ShellResult<Values> {
         match self.values(subject)? {
             Values::Unset if self.has(Flag::Nounset) => Err(self.unbound(&subject.describe())),
             values => Ok(values),
         }
     }
 
-    fn length(&mut self, subject: &Subject<'_>) -> Run<usize> {
+    fn length(&mut self, subject: &Subject<'_>) -> ShellResult<usize> {
         let encoding = self.encoding();
         match subject {
             Subject::Special(b'@' | b'*') => Ok(self.parameters.list().len()),
@@ -277,7 +277,7 @@ impl Shell {
         word: &[Part],
         setting: Setting,
         buffer: &mut Buffer,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let values = self.values(subject)?;
         let missing = match &values {
             Values::Unset => true,
@@ -339,7 +339,7 @@ impl Shell {
         }
     }
 
-    fn emit(&mut self, values: Values, setting: Setting, buffer: &mut Buffer) -> Run<()> {
+    fn emit(&mut self, values: Values, setting: Setting, buffer: &mut Buffer) -> ShellResult<()> {
         let origin = setting.result();
         let (items, joined) = match values {
             Values::Unset => return Ok(()),

@@ -1,14 +1,15 @@
 //! Prompt strings: `$PS4` and `${name@P}`.
 
-use pinfold_syntax::{Escapes, Parser, unescape};
+use pinfold_posix::escape::{Escapes, unescape};
+use pinfold_syntax::Parser;
 
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::quote;
 use crate::state::Shell;
 use crate::text::{Cut, base_name, decimal, path_bytes};
 
 impl Shell {
-    pub(crate) fn expand_prompt(&mut self, mut text: &[u8]) -> Run<Vec<u8>> {
+    pub(crate) fn expand_prompt(&mut self, mut text: &[u8]) -> ShellResult<Vec<u8>> {
         let mut decoded = Vec::new();
         while let Some((&byte, rest)) = text.split_first() {
             let (b'\\', Some((&letter, after))) = (byte, rest.split_first()) else {
@@ -37,7 +38,7 @@ impl Shell {
         self.expand_quoted(&parts)
     }
 
-    fn prompt_escape(&self, letter: u8, escape: &[u8]) -> Run<Option<Vec<u8>>> {
+    fn prompt_escape(&self, letter: u8, escape: &[u8]) -> ShellResult<Option<Vec<u8>>> {
         let cwd = path_bytes(&self.directory.logical);
         Ok(Some(match letter {
             b'a' | b'e' | b'n' | b'r' | b'0'..=b'7'

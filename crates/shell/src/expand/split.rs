@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::buffer::{Buffer, Origin};
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::memory::OVERHEAD;
 use crate::options::Flag;
 use crate::pattern;
@@ -76,7 +76,7 @@ impl Separators {
 }
 
 impl Shell {
-    pub(crate) fn separators(&mut self) -> Run<Separators> {
+    pub(crate) fn separators(&mut self) -> ShellResult<Separators> {
         let text = self.scalar("IFS").unwrap_or(b" \t\n");
         let encoding = if text.is_ascii() {
             Encoding::Bytes
@@ -88,7 +88,11 @@ impl Shell {
         Ok(separators)
     }
 
-    pub(super) fn split_and_glob(&mut self, buffer: Buffer, fields: &mut Vec<Vec<u8>>) -> Run<()> {
+    pub(super) fn split_and_glob(
+        &mut self,
+        buffer: Buffer,
+        fields: &mut Vec<Vec<u8>>,
+    ) -> ShellResult<()> {
         if buffer.is_all_quoted() {
             fields.push(buffer.into_text());
             return Ok(());
@@ -127,7 +131,7 @@ impl Shell {
         self.end_field(&mut field, fields)
     }
 
-    fn end_field(&mut self, field: &mut Buffer, fields: &mut Vec<Vec<u8>>) -> Run<()> {
+    fn end_field(&mut self, field: &mut Buffer, fields: &mut Vec<Vec<u8>>) -> ShellResult<()> {
         if field.is_empty() {
             return Ok(());
         }

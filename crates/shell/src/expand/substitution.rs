@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pinfold_gate::Stream;
 use pinfold_syntax::{CommandKind, Descriptor, List, Redirect, Redirection};
 
-use crate::flow::{Run, recover};
+use crate::flow::{ShellResult, recover};
 use crate::options::Flag;
 use crate::process::Role;
 use crate::state::Shell;
@@ -36,7 +36,7 @@ fn lone_input(list: &List) -> Option<&Redirect> {
 }
 
 impl Shell {
-    pub(super) fn substitute_command(&mut self, list: &List) -> Run<Vec<u8>> {
+    pub(super) fn substitute_command(&mut self, list: &List) -> ShellResult<Vec<u8>> {
         if list.items.is_empty() {
             return Ok(Vec::new());
         }
@@ -56,7 +56,7 @@ impl Shell {
         Ok(output)
     }
 
-    fn capture(&mut self, list: &List) -> Run<(Vec<u8>, u8)> {
+    fn capture(&mut self, list: &List) -> ShellResult<(Vec<u8>, u8)> {
         let (stream, capture) = Stream::capture(&self.cx);
         let mut child = self.fork()?;
         child.descriptors.set(1, stream);
@@ -73,19 +73,23 @@ impl Shell {
         Ok((output, status))
     }
 
-    fn read_input_of(&mut self, redirect: &Redirect) -> Run<Vec<u8>> {
+    fn read_input_of(&mut self, redirect: &Redirect) -> ShellResult<Vec<u8>> {
         let path = self.redirect_path(&redirect.target)?;
         self.read_file(&path, usize::MAX)
     }
 
     /// `<(< file)`
-    fn copy_input_of(&mut self, redirect: &Redirect) -> Run {
+    fn copy_input_of(&mut self, redirect: &Redirect) -> ShellResult {
         let contents = self.read_input_of(redirect)?;
         self.print(&contents).map(|()| 0)
     }
 
     /// Starts the list on one end of a pipe, and gives the path of the other end.
-    pub(super) fn substitute_process(&mut self, list: &Arc<List>, consumes: bool) -> Run<Vec<u8>> {
+    pub(super) fn substitute_process(
+        &mut self,
+        list: &Arc<List>,
+        consumes: bool,
+    ) -> ShellResult<Vec<u8>> {
         let (reader, writer) = self.pipe()?;
         let mut candidates = (10..=FIRST_DESCRIPTOR)
             .rev()

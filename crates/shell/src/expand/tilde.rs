@@ -4,7 +4,7 @@ use pinfold_syntax::Part;
 
 use super::Setting;
 use super::buffer::{Buffer, Origin};
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::state::Shell;
 use crate::text::Cut;
 
@@ -39,7 +39,7 @@ impl Shell {
         last: bool,
         setting: Setting,
         buffer: &mut Buffer,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let mut done = 0;
         for at in memchr::memchr_iter(b'~', text) {
             let after_colon = text.before(at).ends_with(b":");

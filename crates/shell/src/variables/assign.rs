@@ -3,7 +3,7 @@
 use pinfold_syntax::{Assigned, Assignment, Element};
 
 use super::{Array, Attributes, Key, Selector, Target, Value, Variable, split_subscript};
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::options::Flag;
 use crate::quote;
 use crate::state::Shell;
@@ -29,7 +29,7 @@ impl Item {
 
 impl Shell {
     /// The level to write the target at, and its attributes, unless it cannot be written.
-    pub(crate) fn writable(&mut self, target: &Target<'_>) -> Run<(usize, Attributes)> {
+    pub(crate) fn writable(&mut self, target: &Target<'_>) -> ShellResult<(usize, Attributes)> {
         let name = &*target.name;
         let found = match target.level {
             Some(level) => self
@@ -54,7 +54,7 @@ impl Shell {
     }
 
     /// Assigns to the variable of this name, or to what it refers to.
-    pub(crate) fn set(&mut self, name: &str, value: Vec<u8>) -> Run<()> {
+    pub(crate) fn set(&mut self, name: &str, value: Vec<u8>) -> ShellResult<()> {
         let target = self.target(name)?;
         self.assign(&target, value, false)
     }
@@ -64,7 +64,7 @@ impl Shell {
         target: &Target<'_>,
         mut value: Vec<u8>,
         mut append: bool,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let (level, attributes) = self.writable(target)?;
         let key = self.key_to_assign(target)?;
         if attributes.has(Attributes::REFERENCE) {
@@ -80,9 +80,9 @@ impl Shell {
             let old = self.evaluate(&old.unwrap_or_default())?;
             value = decimal(old.wrapping_add(self.evaluate(&value)?));
         } else if attributes.has(Attributes::UPPER) {
-            value = self.encoding().cased(&value, b'^');
+            value = self.encoding().change_case(&value, true);
         } else if attributes.has(Attributes::LOWER) {
-            value = self.encoding().cased(&value, b',');
+            value = self.encoding().change_case(&value, false);
         }
         if level == 0 && self.assign_dynamic(&target.name, &value)? {
             return Ok(());
@@ -108,7 +108,7 @@ impl Shell {
         Ok(())
     }
 
-    fn key_to_assign(&self, target: &Target<'_>) -> Run<Option<Key>> {
+    fn key_to_assign(&self, target: &Target<'_>) -> ShellResult<Option<Key>> {
         let named = |name: &[u8]| {
             self.lookup(target)
                 .filter(|found| found.is_associative())
@@ -129,7 +129,7 @@ impl Shell {
     }
 
     /// Runs `name=value`, `name[index]=value` or `name=(...)`.
-    pub(crate) fn run_assignment(&mut self, assignment: &Assignment) -> Run<()> {
+    pub(crate) fn run_assignment(&mut self, assignment: &Assignment) -> ShellResult<()> {
         let mut target = self.target(&assignment.name)?;
         let word = match &assignment.value {
             Assigned::Scalar(word) => word,
@@ -167,7 +167,11 @@ impl Shell {
         self.assign(&target, value, assignment.append)
     }
 
-    pub(crate) fn trace_assignment(&mut self, assignment: &Assignment, value: &[u8]) -> Run<()> {
+    pub(crate) fn trace_assignment(
+        &mut self,
+        assignment: &Assignment,
+        value: &[u8],
+    ) -> ShellResult<()> {
         self.trace(|| {
             let index = assignment
                 .index
@@ -193,7 +197,7 @@ impl Shell {
         &mut self,
         elements: &[Element],
         associative: bool,
-    ) -> Run<Vec<Item>> {
+    ) -> ShellResult<Vec<Item>> {
         let mut items = Vec::new();
         for element in elements {
             match &element.key {
@@ -225,7 +229,7 @@ impl Shell {
         target: &Target<'_>,
         items: Vec<Item>,
         append: bool,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         if target.selector != Selector::Whole {
             return Err(self.abort(format_args!(
                 "`{}': not a valid identifier",
@@ -292,7 +296,7 @@ impl Shell {
         &mut self,
         name: &str,
         values: impl IntoIterator<Item = Vec<u8>>,
-    ) -> Run<()> {
+    ) -> ShellResult<()> {
         let target = self.target(name)?;
         if self
             .lookup(&target)
@@ -307,7 +311,7 @@ impl Shell {
         )
     }
 
-    pub(crate) fn unset(&mut self, target: &Target<'_>) -> Run<()> {
+    pub(crate) fn unset(&mut self, target: &Target<'_>) -> ShellResult<()> {
         let name = &*target.name;
         if self
             .lookup(target)

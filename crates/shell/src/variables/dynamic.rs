@@ -9,7 +9,7 @@ use pinfold_gate::{Context, Halt};
 use pinfold_syntax::Text;
 
 use super::{Array, Attributes, Value, Variable};
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::memory::Shared;
 use crate::options::Family;
 use crate::process::Process;
@@ -193,7 +193,7 @@ impl Shell {
     }
 
     /// Says whether the assignment went to one of these variables.
-    pub(crate) fn assign_dynamic(&mut self, name: &str, value: &[u8]) -> Run<bool> {
+    pub(crate) fn assign_dynamic(&mut self, name: &str, value: &[u8]) -> ShellResult<bool> {
         if !self.dynamic.has(name) || self.scopes.at(0, name).is_some() {
             return Ok(false);
         }

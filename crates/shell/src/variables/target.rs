@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Attributes, Key, Value, Variable};
-use crate::flow::{Flow, Run, recover};
+use crate::flow::{Flow, ShellResult, recover};
 use crate::state::Shell;
 use crate::text::{Cut, as_name, show};
 
@@ -120,7 +120,7 @@ impl Shell {
     }
 
     /// What a name stands for, references followed.
-    pub(crate) fn target<'a>(&mut self, name: &'a str) -> Run<Target<'a>> {
+    pub(crate) fn target<'a>(&mut self, name: &'a str) -> ShellResult<Target<'a>> {
         let mut target = Target::exactly(name);
         for _ in 0..=REFERENCE_CHAIN {
             let found = self
@@ -154,7 +154,7 @@ impl Shell {
     }
 
     /// What `name` or `name[subscript]` stands for, or `None` if the text is neither.
-    pub(crate) fn parse_target<'a>(&mut self, text: &'a [u8]) -> Run<Option<Target<'a>>> {
+    pub(crate) fn parse_target<'a>(&mut self, text: &'a [u8]) -> ShellResult<Option<Target<'a>>> {
         let Some((name, subscript)) = split_subscript(text) else {
             return Ok(None);
         };
@@ -185,7 +185,11 @@ impl Shell {
     }
 
     /// Like [`Shell::parse_target`], for a builtin that is to assign.
-    pub(crate) fn required_target<'a>(&mut self, builtin: &str, text: &'a [u8]) -> Run<Target<'a>> {
+    pub(crate) fn required_target<'a>(
+        &mut self,
+        builtin: &str,
+        text: &'a [u8],
+    ) -> ShellResult<Target<'a>> {
         self.parse_target(text)?
             .ok_or_else(|| self.not_an_identifier(builtin, text))
     }
@@ -198,7 +202,7 @@ impl Shell {
     }
 
     /// Expands and evaluates a subscript that arrives as text.
-    pub(crate) fn selector(&mut self, name: &str, subscript: &[u8]) -> Run<Selector> {
+    pub(crate) fn selector(&mut self, name: &str, subscript: &[u8]) -> ShellResult<Selector> {
         Ok(match subscript {
             b"@" => Selector::Each,
             b"*" => Selector::Joined,
@@ -210,7 +214,7 @@ impl Shell {
     }
 
     /// The key that an expanded subscript is, for this variable.
-    pub(crate) fn key(&mut self, name: &str, subscript: Vec<u8>) -> Run<Key> {
+    pub(crate) fn key(&mut self, name: &str, subscript: Vec<u8>) -> ShellResult<Key> {
         if self
             .scopes
             .find(name)
@@ -244,14 +248,14 @@ impl Shell {
     }
 
     /// A copy of the one string at the target.
-    pub(crate) fn value(&mut self, target: &Target<'_>) -> Run<Option<Vec<u8>>> {
+    pub(crate) fn value(&mut self, target: &Target<'_>) -> ShellResult<Option<Vec<u8>>> {
         let value = self.with_value(target, <[u8]>::to_vec);
         self.charge(value.as_ref().map_or(0, Vec::len))?;
         Ok(value)
     }
 
     /// `test -v`
-    pub(crate) fn is_set(&mut self, text: &[u8]) -> Run<bool> {
+    pub(crate) fn is_set(&mut self, text: &[u8]) -> ShellResult<bool> {
         if let Some(number) = crate::text::digits::<usize>(text) {
             return Ok(number <= self.parameters.list().len());
         }

@@ -1,6 +1,6 @@
 //! `bash` and `sh`, which are both this shell.
 
-use crate::flow::{Flow, Run, recover};
+use crate::flow::{Flow, ShellResult, recover};
 use crate::limits::SCRIPT_SIZE;
 use crate::options::{Family, name_of_letter};
 use crate::state::Shell;
@@ -96,7 +96,7 @@ pub(super) fn script_source(argv: &[Vec<u8>]) -> Option<Option<&[u8]>> {
     }
 }
 
-pub(crate) fn bash(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn bash(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let invocation = Invocation::parse(argv);
     if let Some(word) = invocation.unsupported {
         return Err(shell.program_error(

@@ -3,7 +3,7 @@
 use pinfold_syntax::Parser;
 
 use super::FAILED;
-use crate::flow::Run;
+use crate::flow::ShellResult;
 use crate::state::Shell;
 use crate::text::{Cut, reason, show};
 
@@ -16,7 +16,7 @@ pub(super) const LONG: [(&str, u8); 5] = [
     ("unset", b'u'),
 ];
 
-pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.program_flags(argv, SHORT, &LONG)?;
     let mut words = match flags.value(b'S') {
         Some(text) => shell.split_string(argv, text)?,
@@ -68,7 +68,7 @@ pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
     shell.start_program(command)
 }
 
-pub(crate) fn printenv(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn printenv(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.program_flags(argv, "0", &[("null", b'0')])?;
     let (environment, mut status) = (shell.environment()?, 0);
     if flags.operands.is_empty() {
@@ -90,7 +90,7 @@ fn ending(null: bool) -> &'static [u8] {
 }
 
 impl Shell {
-    fn print_environment(&self, environment: &[(Vec<u8>, Vec<u8>)], null: bool) -> Run {
+    fn print_environment(&self, environment: &[(Vec<u8>, Vec<u8>)], null: bool) -> ShellResult {
         let lines = environment
             .iter()
             .flat_map(|(name, value)| [name.as_slice(), b"=", value, ending(null)]);
@@ -98,7 +98,7 @@ impl Shell {
     }
 
     /// The words of `env -S`, which may be quoted.
-    fn split_string(&mut self, argv: &[Vec<u8>], text: &[u8]) -> Run<Vec<Vec<u8>>> {
+    fn split_string(&mut self, argv: &[Vec<u8>], text: &[u8]) -> ShellResult<Vec<Vec<u8>>> {
         let elements = self.parse_text(&[b"(", text, b"\n)"].concat(), Parser::whole_array)?;
         let words = elements
             .iter()

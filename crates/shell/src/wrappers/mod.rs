@@ -16,7 +16,7 @@ use pinfold_policy::Standing;
 use crate::builtins::flags::Flags;
 use crate::builtins::{self, name_of};
 use crate::execute::Stopwatch;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::process::{SIGKILL, SIGTERM, Session, signal_number};
 use crate::state::Shell;
 use crate::text::{Cut, base_name, integer, show};
@@ -64,7 +64,7 @@ pub(crate) fn run_provided(
 }
 
 impl Shell {
-    pub(crate) fn start_program(&self, command: Command) -> Run {
+    pub(crate) fn start_program(&self, command: Command) -> ShellResult {
         Ok(start(
             &self.cx,
             &self.session,
@@ -89,11 +89,11 @@ impl Shell {
         argv: &'a [Vec<u8>],
         spec: &str,
         long: &[(&str, u8)],
-    ) -> Run<Flags<'a>> {
+    ) -> ShellResult<Flags<'a>> {
         Flags::parse(argv, spec, long).map_err(|message| self.program_error(argv, FAILED, message))
     }
 
-    fn wrapped(&mut self, argv: &[Vec<u8>], words: &[Vec<u8>]) -> Run<Command> {
+    fn wrapped(&mut self, argv: &[Vec<u8>], words: &[Vec<u8>]) -> ShellResult<Command> {
         if words.is_empty() {
             return Err(self.program_error(argv, FAILED, "missing operand"));
         }
@@ -102,7 +102,7 @@ impl Shell {
 }
 
 /// Priorities are not the script's to change, so the adjustment is only checked.
-pub(crate) fn nice(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn nice(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let old_style = argv
         .get(1)
         .is_some_and(|word| word.starts_with(b"-") && integer(word.after(1)).is_some());
@@ -122,13 +122,13 @@ pub(crate) fn nice(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
 }
 
 /// There is no terminal to hang up, so it only starts its command.
-pub(crate) fn nohup(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn nohup(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let command = shell.wrapped(argv, shell.program_flags(argv, "", &[])?.operands)?;
     shell.start_program(command)
 }
 
 /// The program, as in `command time`; the keyword belongs to pipelines.
-pub(crate) fn time(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn time(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let command = shell.wrapped(
         argv,
         shell
@@ -156,7 +156,7 @@ fn duration(text: &[u8]) -> Option<Duration> {
     Some(Duration::try_from_secs_f64(seconds * unit).unwrap_or(Duration::MAX))
 }
 
-pub(crate) fn timeout(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn timeout(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let flags = shell.program_flags(argv, TIMEOUT_SHORT, &TIMEOUT_LONG)?;
     let command = shell.wrapped(argv, flags.operands.after(1))?;
     let invalid = |what: &str, word: &[u8]| {

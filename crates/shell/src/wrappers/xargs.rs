@@ -5,13 +5,13 @@ use std::thread::{self, Scope};
 
 use bstr::ByteSlice;
 use pinfold_gate::{Command, Halt, OpenOptions, Stream};
-use pinfold_syntax::{Escapes, unescape};
+use pinfold_posix::escape::{Escapes, unescape};
 
 use super::start;
 use super::xargs_input::{Items, Separator};
 use crate::builtins::flags::Flags;
 use crate::builtins::name_of;
-use crate::flow::{Flow, Run};
+use crate::flow::{Flow, ShellResult};
 use crate::limits::StackBase;
 use crate::process::SIGPIPE;
 use crate::quote;
@@ -128,7 +128,7 @@ fn length(words: &[Vec<u8>]) -> usize {
     words.iter().map(|word| word.len() + 1).sum()
 }
 
-pub(crate) fn xargs(shell: &mut Shell, argv: &[Vec<u8>]) -> Run {
+pub(crate) fn xargs(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     let parsed = Flags::parse(argv, SHORT, &LONG)
         .and_then(|flags| Ok((Plan::new(&flags)?, flags.value(b'a'))));
     let (plan, file) = parsed.map_err(|message| shell.program_error(argv, 1, message))?;
@@ -187,7 +187,7 @@ impl Runner<'_, '_> {
         }
     }
 
-    fn feed(&mut self, mut items: Items) -> Run<()> {
+    fn feed(&mut self, mut items: Items) -> ShellResult<()> {
         let plan = self.plan;
         let (mut batch, mut count, mut used, mut seen) =
             (Vec::new(), 0, length(&plan.words), false);
@@ -225,7 +225,7 @@ impl Runner<'_, '_> {
         outcome.map_err(|message| self.error(1, message))
     }
 
-    fn run_batch(&mut self, batch: &mut Vec<Vec<u8>>) -> Run<()> {
+    fn run_batch(&mut self, batch: &mut Vec<Vec<u8>>) -> ShellResult<()> {
         self.run(
             self.plan
                 .words
@@ -236,7 +236,7 @@ impl Runner<'_, '_> {
         )
     }
 
-    fn run_replaced(&mut self, text: &[u8], item: &[u8]) -> Run<()> {
+    fn run_replaced(&mut self, text: &[u8], item: &[u8]) -> ShellResult<()> {
         let words = &self.plan.words;
         let places: usize = words.iter().map(|word| word.find_iter(text).count()).sum();
         if places.saturating_mul(item.len()) > GREATEST_LENGTH {
@@ -258,7 +258,7 @@ impl Runner<'_, '_> {
         )
     }
 
-    fn run(&mut self, argv: Vec<Vec<u8>>) -> Run<()> {
+    fn run(&mut self, argv: Vec<Vec<u8>>) -> ShellResult<()> {
         let (shell, depth) = (self.shell, self.shell.child_depth()?);
         if self.plan.verbose {
             let words: Vec<_> = argv.iter().map(|word| quote::traced(word)).collect();
@@ -299,12 +299,12 @@ impl Runner<'_, '_> {
     }
 
     /// Waits for one command; each ends soon after a halt.
-    fn collect(&mut self) -> Run<()> {
+    fn collect(&mut self) -> ShellResult<()> {
         self.running -= 1;
         self.judge(self.results.recv().unwrap_or(Err(Halt::Cancelled)))
     }
 
-    fn judge(&mut self, result: Result<u8, Halt>) -> Run<()> {
+    fn judge(&mut self, result: Result<u8, Halt>) -> ShellResult<()> {
         let name = name_of(&self.plan.words);
         match result? {
             0 => {}

@@ -77,7 +77,7 @@ impl Items {
                 _ if std::mem::take(&mut escaping) => text.push(byte),
                 _ if quote == Some(byte) => quote = None,
                 _ if quote.is_some() => text.push(byte),
-                (b' ' | b'\t' | b'\n', _) if !begun => continue,
+                (b' ' | b'\t'..=b'\r', _) if !begun => continue,
                 (b'\n', _) | (b' ' | b'\t', Separator::Blanks) => {
                     return Ok(Some(Item {
                         text,

@@ -39,6 +39,7 @@ pub(crate) fn define(linker: &mut Linker<Process>, name: &str) -> wasmtime::Resu
             file::symlink(target, target_length, path, length);
             identity::identity(out, size);
             names::group_name(id, out, size);
+            names::has_name(is_group, name, length);
             names::user_name(id, out, size);
             spawn::spawn(argv, argv_length, env, env_length, cwd, cwd_length, stdin, stdout, out);
         },

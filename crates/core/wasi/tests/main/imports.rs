@@ -10,8 +10,9 @@ const PREVIEW1: &str = "args_get:aa args_sizes_get:aa clock_res_get:na clock_tim
     path_filestat_get:dnpa path_filestat_set_times:dnpLLn path_link:dnpdp path_open:dnpnLLna path_readlink:dpba
     path_remove_directory:dp path_rename:dpdp path_symlink:pdp path_unlink_file:dp poll_oneoff:sana proc_raise:n
     random_get:b sched_yield: sock_accept:fna sock_recv:fvnaa sock_send:fvna sock_shutdown:fn";
-const EXTENSION: &str = "access:pn duplicate:fa fstat:fa group_name:naa identity:aa real_path:paa replace_begin:pa
-    replace_commit:f set_mode:pn set_times:pna spawn:pppnna stat:pna symlink:pp umask: user_name:naa wait:n";
+const EXTENSION: &str = "access:pn duplicate:fa fstat:fa group_name:naa has_name:nb identity:aa real_path:paa
+    replace_begin:pa replace_commit:f set_mode:pn set_times:pna spawn:pppnna stat:pna symlink:pp umask:
+    user_name:naa wait:n";
 
 /// The module, name and kinds of each.
 pub fn imports() -> Vec<(&'static str, &'static str, &'static str)> {

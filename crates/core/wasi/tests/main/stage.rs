@@ -72,10 +72,7 @@ impl Stage {
     pub fn pin(&self, wasm: &[u8]) -> Program {
         let file = self.scene.root().join("guest.wasm");
         fs::write(&file, wasm).unwrap();
-        let sha256: String = (Sha256::digest(wasm)
-            .iter()
-            .map(|byte| format!("{byte:02x}")))
-        .collect();
+        let sha256 = hex::encode(Sha256::digest(wasm));
         let text = format!("[programs.guest]\nwasm = {file:?}\nsha256 = '{sha256}'\n");
         let places = Places::bare(self.scene.workspace()).unwrap();
         let policy = Policy::parse("policy.toml", &text, &places).unwrap();

@@ -3,7 +3,6 @@
 
 mod character;
 mod failure;
-pub mod float;
 mod input;
 pub mod mode;
 mod options;
@@ -21,7 +20,8 @@ pub use failure::{
 pub use input::{Reader, each_input, lines, read_all, strip_end};
 pub use options::{Args, Parsed, choose};
 pub use output::Stdout;
-pub use quote::{curly, lossy, quote, quote_if_needed};
+pub use pinfold_posix::quote::gnu::{quote, quote_if_needed};
+pub use quote::{curly, lossy};
 pub use random::Random;
 pub use run::{Tool, is_byte_locale, main, tool_name, warn, warn_io};
 pub use size::{parse_count, parse_integer, parse_size};

@@ -19,6 +19,6 @@ pub use identity::Identity;
 pub use spawn::{Child, Spawn, Stdio};
 pub use stat::{Kind, Stat, Time};
 pub use system::{
-    access, duplicate, fstat, group_name, init, real_path, set_mode, set_times, stat, symlink,
-    umask, user_name,
+    access, duplicate, fstat, group_name, has_name, init, real_path, set_mode, set_times, stat,
+    symlink, umask, user_name,
 };

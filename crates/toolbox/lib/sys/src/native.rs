@@ -116,6 +116,16 @@ pub fn group_name(gid: u32) -> Option<String> {
     name.to_str().ok().map(str::to_owned)
 }
 
+pub fn has_name(is_group: bool, name: &[u8]) -> bool {
+    // SAFETY: the name ends with a NUL, and the entry is not read.
+    CString::new(name).is_ok_and(|name| unsafe {
+        match is_group {
+            true => !libc::getgrnam(name.as_ptr()).is_null(),
+            false => !libc::getpwnam(name.as_ptr()).is_null(),
+        }
+    })
+}
+
 pub(crate) fn identity() -> io::Result<Vec<u8>> {
     let script = "PATH=/usr/bin:/bin; for o in s r v m; do uname -$o; done; nproc; id -u; id -G | tr ' ' '\\n'";
     Ok(process::Command::new("/bin/sh")

@@ -1,12 +1,6 @@
 //! A file's metadata, as POSIX has it.
 
-/// A moment, counted from 1970.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time {
-    pub seconds: i64,
-    pub nanos: i64,
-}
+pub use pinfold_posix::time::Time;
 
 /// The type of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

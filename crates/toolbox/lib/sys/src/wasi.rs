@@ -30,6 +30,7 @@ mod host {
         pub fn current_dir(out: *mut u8, size: *mut usize) -> i32;
         pub fn user_name(id: u32, out: *mut u8, size: *mut usize) -> i32;
         pub fn group_name(id: u32, out: *mut u8, size: *mut usize) -> i32;
+        pub fn has_name(is_group: u32, name: *const u8, length: usize) -> i32;
         pub fn identity(out: *mut u8, size: *mut usize) -> i32;
         pub fn duplicate(fd: i32, out: *mut i32) -> i32;
         pub fn replace_begin(path: *const u8, length: usize, out: *mut i32) -> i32;
@@ -157,6 +158,12 @@ pub fn group_name(gid: u32) -> Option<String> {
     // SAFETY: `text` passes a buffer and its size.
     let name = text(|out, size| unsafe { host::group_name(gid, out, size) });
     String::from_utf8(name.ok()?).ok()
+}
+
+/// Whether a user, or a group, has this name.
+pub fn has_name(is_group: bool, name: &[u8]) -> bool {
+    // SAFETY: `name` is a live slice.
+    check(unsafe { host::has_name(is_group.into(), name.as_ptr(), name.len()) }).is_ok()
 }
 
 pub(crate) fn identity() -> io::Result<Vec<u8>> {

@@ -1,7 +1,8 @@
-//! What the commands that search a tree share: directory listings and name patterns.
+//! The one way in which the toolbox goes through a tree. It has no recursion and holds no descriptor,
+//! so a tree may be as deep as paths allow.
 
 mod directory;
-mod wildcard;
+mod walk;
 
 pub use directory::{Entry, list, push_name};
-pub use wildcard::Wildcard;
+pub use walk::{Named, Step, Walk};

@@ -1,19 +1,34 @@
 //! Associative arrays.
 
 use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::number;
 use crate::value::Value;
+use crate::{number, order};
 
 /// A subscript. Text that spells an integer is always held as that integer.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
     Integer(i64),
-    Text(Rc<[u8]>),
+    Text(Rc<[u8]>, FromInput),
+}
+
+/// Whether a key was first given as input, and so compares as a number in a loop. It is no part of the key.
+#[derive(Clone, Eq)]
+pub struct FromInput(bool);
+
+impl PartialEq for FromInput {
+    fn eq(&self, _: &FromInput) -> bool {
+        true
+    }
+}
+
+impl Hash for FromInput {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl Key {
@@ -24,32 +39,32 @@ impl Key {
         {
             return Key::Integer(integer);
         }
+        let from_input = FromInput(matches!(value, Value::Input(_)));
         match value {
-            Value::Text(text) | Value::Input(text) => match spelled_integer(&text) {
-                Some(integer) => Key::Integer(integer),
-                None => Key::Text(text),
-            },
+            Value::Text(text) | Value::Input(text) | Value::Subscript(text) => {
+                match spelled_integer(&text) {
+                    Some(integer) => Key::Integer(integer),
+                    None => Key::Text(text, from_input),
+                }
+            }
             other => Key::text(&other.to_bytes(format)),
         }
     }
 
     pub fn text(text: &[u8]) -> Key {
-        spelled_integer(text).map_or_else(|| Key::Text(text.into()), Key::Integer)
+        spelled_integer(text).map_or_else(|| Key::Text(text.into(), FromInput(false)), Key::Integer)
     }
 
     pub fn count(count: usize) -> Key {
         Key::Integer(count as i64)
     }
 
-    /// The subscript as a loop sees it. As in gawk, integers compare as numbers.
+    /// The subscript as a loop sees it.
     pub fn to_value(&self) -> Value {
         match self {
-            Key::Text(text) => Value::Text(text.clone()),
-            Key::Integer(integer) => {
-                let mut text = Vec::new();
-                number::push_integer(&mut text, *integer);
-                Value::input(&text)
-            }
+            Key::Text(text, FromInput(true)) => Value::Input(text.clone()),
+            Key::Text(text, _) => Value::Text(text.clone()),
+            Key::Integer(integer) => Value::Subscript(number::integer_text(*integer).into()),
         }
     }
 }
@@ -65,19 +80,27 @@ fn spelled_integer(text: &[u8]) -> Option<i64> {
 
 /// A shared handle on an array.
 #[derive(Clone, Default)]
-pub struct Array(Rc<RefCell<IndexMap<Key, Value, FxBuildHasher>>>);
+pub struct Array(Rc<RefCell<Table>>);
+
+#[derive(Default)]
+struct Table {
+    elements: IndexMap<Key, Value, FxBuildHasher>,
+    /// A removal moves the last element forward. This says in which order the first ones were added.
+    serials: Vec<u64>,
+    next_serial: u64,
+}
 
 impl Array {
     pub fn len(&self) -> usize {
-        self.0.borrow().len()
+        self.0.borrow().elements.len()
     }
 
     pub fn contains(&self, key: &Key) -> bool {
-        self.0.borrow().contains_key(key)
+        self.0.borrow().elements.contains_key(key)
     }
 
     pub fn get(&self, key: &Key) -> Option<Value> {
-        self.0.borrow().get(key).cloned()
+        self.0.borrow().elements.get(key).cloned()
     }
 
     pub fn set(&self, key: Key, value: Value) {
@@ -87,15 +110,24 @@ impl Array {
     /// Lets `visit` see the element, which is made if it is missing.
     #[inline]
     pub fn with<T>(&self, key: Key, visit: impl FnOnce(&mut Value) -> T) -> T {
-        visit(element(&mut self.0.borrow_mut(), key))
+        visit(element(&mut self.0.borrow_mut().elements, key))
     }
 
     pub fn remove(&self, key: &Key) {
-        self.0.borrow_mut().swap_remove(key);
+        let table = &mut *self.0.borrow_mut();
+        if let Some((index, ..)) = table.elements.swap_remove_full(key) {
+            while table.serials.len() <= table.elements.len() {
+                table.serials.push(table.next_serial);
+                table.next_serial += 1;
+            }
+            table.serials.swap_remove(index);
+        }
     }
 
     pub fn clear(&self) {
-        self.0.borrow_mut().clear();
+        let mut table = self.0.borrow_mut();
+        table.elements.clear();
+        table.serials.clear();
     }
 
     /// Makes this the list of `values`, counted from 1.
@@ -106,18 +138,17 @@ impl Array {
         }
     }
 
-    /// The subscripts: text as it was added, then integers in ascending order.
+    /// The subscripts, in the order of a loop.
     pub fn keys(&self) -> Vec<Key> {
-        let (mut keys, mut integers) = (Vec::with_capacity(self.len()), Vec::new());
-        for key in self.0.borrow().keys() {
-            match key {
-                Key::Integer(integer) => integers.push(*integer),
-                Key::Text(_) => keys.push(key.clone()),
-            }
-        }
-        integers.sort_unstable();
-        keys.extend(integers.into_iter().map(Key::Integer));
-        keys
+        let table = self.0.borrow();
+        let mut all = table.elements.keys();
+        let mut moved: Vec<_> = table.serials.iter().zip(&mut all).collect();
+        moved.sort_unstable_by_key(|(serial, _)| **serial);
+        let added = moved.into_iter().map(|(_, key)| key).chain(all);
+        order::arrange(added.collect())
+            .into_iter()
+            .cloned()
+            .collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use toolbox_regex::Regex;
+use pinfold_posix::regex::Regex;
 
 use crate::value::Value;
 use crate::variables;

@@ -4,8 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
+use pinfold_posix::regex::Regex;
 use toolbox_common::Reader;
-use toolbox_regex::Regex;
 
 /// Beyond this, a record's text is doubled between searches, which keeps their sum linear.
 const LONG_RECORD: usize = 256 * 1024;
@@ -20,14 +20,22 @@ pub enum Terminator {
 }
 
 impl Terminator {
-    fn find(&self, text: &[u8]) -> Option<Range<usize>> {
+    /// Searches after the first `skipped` bytes, which only keep `^` from matching.
+    fn find(&self, whole: &[u8], skipped: usize) -> Option<Range<usize>> {
+        let text = &whole[skipped..];
         match self {
             Terminator::Byte(byte) => memchr::memchr(*byte, text).map(|at| at..at + 1),
             Terminator::BlankLines => {
                 let start = memchr::memmem::find(text, b"\n\n")?;
                 Some(start..start + leading_newlines(&text[start..]))
             }
-            Terminator::Regex(regex) => regex.find_iter(text).find(|found| !found.is_empty()),
+            Terminator::Regex(regex) => {
+                let mut found = regex.find_at(whole, skipped)?;
+                while found.is_empty() {
+                    found = regex.find_at(whole, regex.resume_after(whole, &found))?;
+                }
+                Some(found.start - skipped..found.end - skipped)
+            }
             Terminator::Csv => {
                 let mut is_quoted = false;
                 let at = memchr::memchr2_iter(b'"', b'\n', text).find(|&at| {
@@ -49,32 +57,35 @@ pub type Cut<'a> = (&'a [u8], &'a [u8]);
 
 pub struct Input {
     reader: Reader,
-    /// From `start` on, what was read but belongs to later records.
+    /// From `start` on, what was read but belongs to later records. At least one byte precedes it.
     pending: Vec<u8>,
     start: usize,
+    has_begun: bool,
 }
 
 impl Input {
     pub fn new(reader: Reader) -> Input {
         Input {
             reader,
-            pending: Vec::new(),
-            start: 0,
+            pending: vec![0],
+            start: 1,
+            has_begun: false,
         }
     }
 
     #[inline]
     pub fn next(&mut self, terminator: &Terminator) -> io::Result<Option<Cut<'_>>> {
+        let has_begun = std::mem::replace(&mut self.has_begun, true);
         match *terminator {
             Terminator::Byte(end) if self.start == self.pending.len() => {
                 let line = self.reader.next_line(end)?;
                 Ok(line.map(|line| line.split_at(toolbox_common::strip_end(line, end).len())))
             }
-            _ => self.search(terminator),
+            _ => self.search(terminator, has_begun.into()),
         }
     }
 
-    fn search(&mut self, terminator: &Terminator) -> io::Result<Option<Cut<'_>>> {
+    fn search(&mut self, terminator: &Terminator, skipped: usize) -> io::Result<Option<Cut<'_>>> {
         let is_paragraph = matches!(terminator, Terminator::BlankLines);
         let may_grow = is_paragraph || matches!(terminator, Terminator::Regex(_));
         let mut is_finished = false;
@@ -82,8 +93,10 @@ impl Input {
             if is_paragraph {
                 self.start += leading_newlines(&self.pending[self.start..]);
             }
+            // As in gawk, no word goes on from the last record.
+            self.pending[self.start - 1] = 0;
             let text = &self.pending[self.start..];
-            match terminator.find(text) {
+            match terminator.find(&self.pending[self.start - skipped..], skipped) {
                 Some(found) if found.end < text.len() || is_finished || !may_grow => break found,
                 _ if !is_finished => is_finished = !self.read_more()?,
                 _ if text.is_empty() => return Ok(None),
@@ -100,7 +113,7 @@ impl Input {
 
     /// False if nothing was left.
     fn read_more(&mut self) -> io::Result<bool> {
-        self.pending.drain(..std::mem::take(&mut self.start));
+        self.pending.drain(1..std::mem::replace(&mut self.start, 1));
         let before = self.pending.len();
         while let Some(block) = self.reader.next_block()? {
             self.pending.try_reserve(block.len())?;

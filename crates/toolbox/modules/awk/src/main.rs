@@ -4,13 +4,14 @@
 //! `machine` runs it. Calls keep their frames on the heap, so recursion cannot overflow the stack.
 
 mod array;
-mod chars;
 mod code;
 mod compile;
 mod input;
 mod machine;
 mod number;
+mod order;
 mod printf;
+mod random;
 mod record;
 mod streams;
 mod syntax;

@@ -118,16 +118,13 @@ pub fn push_integer(out: &mut Vec<u8>, integer: i64) {
     if integer < 0 {
         out.push(b'-');
     }
-    let mut digits = [0; 20];
-    let (mut rest, mut start) = (integer.unsigned_abs(), digits.len());
-    loop {
-        start -= 1;
-        digits[start] = b'0' + (rest % 10) as u8;
-        rest /= 10;
-        if rest == 0 {
-            return out.extend_from_slice(&digits[start..]);
-        }
-    }
+    pinfold_posix::printf::push_digits(out, integer.unsigned_abs());
+}
+
+pub fn integer_text(integer: i64) -> Vec<u8> {
+    let mut text = Vec::new();
+    push_integer(&mut text, integer);
+    text
 }
 
 /// Writes an integer as such, and any other number by `format`, which is CONVFMT or OFMT.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use pinfold_posix::regex::Regex;
+use pinfold_posix::text::Encoding;
 use toolbox_common::Result;
-use toolbox_regex::Regex;
 
-use crate::chars::Encoding;
 use crate::value::Value;
 use crate::{fatal, number};
 
@@ -57,8 +57,8 @@ impl Splitter {
             }
             Splitter::Characters(encoding) => {
                 let mut start = 0;
-                while start < text.len() {
-                    let end = start + encoding.first_length(&text[start..]);
+                for character in encoding.characters(text) {
+                    let end = start + character.len();
                     fields.push(start..end);
                     start = end;
                 }
@@ -234,7 +234,11 @@ impl Record {
         if index == 0 {
             self.text(format);
             self.whole
-                .get_or_insert_with(|| Value::input(&self.text))
+                // A record that was joined from its fields is no longer input.
+                .get_or_insert_with(|| match self.is_edited {
+                    true => Value::text(&self.text),
+                    false => Value::input(&self.text),
+                })
                 .clone()
         } else if self.is_edited {
             self.values
@@ -259,6 +263,12 @@ impl Record {
     pub fn set(&mut self, index: usize, value: Value, format: &[u8]) -> Result<()> {
         if index == 0 {
             self.set_text(&value.to_bytes(format));
+            self.whole = Some(value).filter(|value| {
+                matches!(
+                    value,
+                    Value::Text(_) | Value::Subscript(_) | Value::Buffer(_) | Value::Number(_)
+                )
+            });
         } else {
             let count = self.count();
             self.set_count(count.max(index))?;

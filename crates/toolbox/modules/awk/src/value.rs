@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use crate::array::Array;
+use crate::array::{Array, Key};
 use crate::number;
 
 #[derive(Clone, Default)]
@@ -13,9 +13,13 @@ pub enum Value {
     Number(f64),
     /// A parameter that was given this unset slot. If it becomes an array, so does the slot.
     Link(usize),
+    /// The same for an unset element.
+    ElementLink(Rc<(Array, Key)>),
     Text(Rc<[u8]>),
     /// Text from outside the program, which compares as a number if it looks like one.
     Input(Rc<[u8]>),
+    /// An integer key as a loop gives it: text, except when it is compared with a number.
+    Subscript(Rc<[u8]>),
     /// Text with room to grow, so that `s = s x` in a loop takes linear time.
     Buffer(Rc<Vec<u8>>),
     Regex(Rc<crate::code::Pattern>),
@@ -43,7 +47,7 @@ impl Value {
     #[inline]
     fn bytes(&self) -> &[u8] {
         match self {
-            Value::Text(text) | Value::Input(text) => text,
+            Value::Text(text) | Value::Input(text) | Value::Subscript(text) => text,
             Value::Buffer(text) => text,
             Value::Regex(pattern) => &pattern.source,
             _ => &[],
@@ -68,8 +72,19 @@ impl Value {
         match self {
             Value::Number(number) => Some(*number),
             Value::Input(text) => number::whole(text),
-            Value::Unset | Value::Link(_) => Some(0.0),
+            Value::Unset | Value::Link(_) | Value::ElementLink(_) => Some(0.0),
             _ => None,
+        }
+    }
+
+    /// The number, if this compares as one with `other`.
+    #[inline]
+    pub fn numeric_beside(&self, other: &Value) -> Option<f64> {
+        match (self, other) {
+            (Value::Subscript(_), Value::Number(_) | Value::Input(_) | Value::Unset) => {
+                Some(self.parsed())
+            }
+            _ => self.numeric(),
         }
     }
 
@@ -101,10 +116,10 @@ impl Value {
     /// What `typeof` says.
     pub fn type_name(&self) -> &'static str {
         match self {
-            Value::Unset | Value::Link(_) => "untyped",
+            Value::Unset | Value::Link(_) | Value::ElementLink(_) => "untyped",
             Value::Number(_) => "number",
             Value::Input(_) if self.numeric().is_some() => "strnum",
-            Value::Text(_) | Value::Input(_) | Value::Buffer(_) => "string",
+            Value::Text(_) | Value::Input(_) | Value::Subscript(_) | Value::Buffer(_) => "string",
             Value::Regex(_) => "regexp",
             Value::Array(_) => "array",
         }

@@ -2,11 +2,11 @@
 
 use std::io;
 
+use pinfold_posix::regex::{Options, Regex, Syntax};
 use toolbox_common::{
     Args, Failure, Parsed, Result, Stdout, Tool, curly, each_input, is_byte_locale, lines,
     parse_integer,
 };
-use toolbox_regex::{Options, Regex, Syntax};
 
 pub const TOOL: Tool = Tool::new(
     "nl",

@@ -1,7 +1,9 @@
 //! `seq`. It counts in exact decimals where they fit, so that `0.1` steps do not drift.
 
-use toolbox_common::float::{self, Directive, count_digits};
-use toolbox_common::{Args, Failure, Result, Stdout, Tool, curly, parse_count, parse_integer};
+use pinfold_posix::decimal::LongDouble;
+use pinfold_posix::float::{self, count_digits};
+use pinfold_posix::printf::{Float, Spec};
+use toolbox_common::{Args, Failure, Result, Stdout, Tool, curly, parse_integer};
 
 pub const TOOL: Tool = Tool::new("seq", run, "[-w | -f FORMAT] [-s TEXT] [FIRST [STEP]] LAST");
 
@@ -42,12 +44,13 @@ fn run(mut args: Args) -> Result<u8> {
     };
     let is_plain = format.is_none();
     let format = format.unwrap_or(Format {
-        directive: Directive {
-            flags: vec![b'0'],
+        spec: Spec {
+            pads_with_zeros: true,
             width,
-            precision: Some(precision),
-            letter: b'f',
+            precision: Some(precision.into()),
+            ..Spec::default()
         },
+        letter: b'f',
         ..Format::default()
     });
     let mut list = List {
@@ -74,10 +77,13 @@ fn run(mut args: Args) -> Result<u8> {
         while if by > 0 { next <= end } else { next >= end } {
             list.next();
             match u64::try_from(next) {
-                _ if std::mem::take(&mut is_negative_zero) => format.print(-0.0),
+                _ if std::mem::take(&mut is_negative_zero) => format.print(&-0.0),
                 Ok(small) if is_plain && precision == 0 && width == 0 => Stdout.number(small, 0),
                 _ if is_plain => print_decimal(next, precision.into(), width),
-                _ => format.print(next as f64 / 10f64.powi(precision.into())),
+                _ => match LongDouble::parse(format!("{next}e-{precision}").as_bytes()) {
+                    Some(value) => format.print(&value),
+                    None => format.print(&0.0),
+                },
             }
             let Some(sum) = next.checked_add(by) else {
                 break;
@@ -99,7 +105,7 @@ fn run(mut args: Args) -> Result<u8> {
                 return Err(Failure::unsupported("counting with more than 38 digits"));
             }
             list.next();
-            format.print(value);
+            format.print(&value);
         }
     }
     if list.is_started {
@@ -232,7 +238,8 @@ impl Number {
 #[derive(Default)]
 struct Format {
     before: Vec<u8>,
-    directive: Directive,
+    spec: Spec,
+    letter: u8,
     after: Vec<u8>,
 }
 
@@ -242,19 +249,9 @@ impl Format {
         let mut rest = text;
         let before = take_literal(&mut rest);
         rest = rest.get(1..).ok_or_else(|| fault("has no % directive"))?;
-        let flags = take_while(&mut rest, b"-+#0 '").to_vec();
-        let number = |rest: &mut &[u8]| {
-            let value = parse_count(take_while(rest, b"0123456789")).unwrap_or(0);
-            u16::try_from(value)
-                .ok()
-                .filter(|value| *value <= MOST_DIGITS)
-                .ok_or_else(|| fault("is too wide"))
-        };
-        let width = number(&mut rest)?.into();
-        let mut precision = None;
-        if let [b'.', tail @ ..] = rest {
-            rest = tail;
-            precision = Some(number(&mut rest)?);
+        let spec = Spec::parse(&mut rest);
+        if spec.extent() > MOST_DIGITS.into() {
+            return Err(fault("is too wide"));
         }
         rest = rest.strip_prefix(b"L").unwrap_or(rest);
         let letter = *rest.split_off_first().ok_or_else(|| fault("ends in %"))?;
@@ -274,27 +271,17 @@ impl Format {
         }
         Ok(Format {
             before,
-            directive: Directive {
-                flags,
-                width,
-                precision,
-                letter,
-            },
+            spec,
+            letter,
             after,
         })
     }
 
-    fn print(&self, value: f64) {
+    fn print(&self, value: &impl Float) {
         Stdout.put(&self.before);
-        Stdout.put(self.directive.format(value).as_bytes());
+        Stdout.append(|out| self.spec.float(out, self.letter, value));
         Stdout.put(&self.after);
     }
-}
-
-fn take_while<'a>(rest: &mut &'a [u8], set: &[u8]) -> &'a [u8] {
-    let taken;
-    (taken, *rest) = rest.split_at(rest.iter().take_while(|byte| set.contains(byte)).count());
-    taken
 }
 
 /// The text up to the next directive.

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use toolbox_common::{Args, Failure, Result, Tool, curly, float};
+use pinfold_posix::float;
+use toolbox_common::{Args, Failure, Result, Tool, curly};
 
 pub const TOOL: Tool = Tool::new("sleep", run, "NUMBER[smhd]...");
 

@@ -3,9 +3,10 @@
 use std::io::{self, SeekFrom};
 use std::time::Duration;
 
+use pinfold_posix::float;
 use toolbox_common::{
-    Args, Failure, Reader, Result, Stdout, Tool, choose, curly, float, quote, quote_if_needed,
-    warn, warn_io,
+    Args, Failure, Reader, Result, Stdout, Tool, choose, curly, quote, quote_if_needed, warn,
+    warn_io,
 };
 use toolbox_sys::{Stat, fstat};
 

@@ -177,30 +177,12 @@ impl Set {
     }
 
     fn push_class(&mut self, name: &[u8]) -> Result<(), String> {
-        let ranges: &[u8] = match name {
-            b"alnum" => b"09AZaz",
-            b"alpha" => b"AZaz",
-            b"blank" => b"\t\t  ",
-            b"cntrl" => b"\0\x1f\x7f\x7f",
-            b"digit" => b"09",
-            b"graph" => b"!~",
-            b"lower" => b"az",
-            b"print" => b" ~",
-            b"punct" => b"!/:@[`{~",
-            b"space" => b"\t\r  ",
-            b"upper" => b"AZ",
-            b"xdigit" => b"09AFaf",
-            _ => return Err(format!("invalid character class {}", curly(name))),
-        };
+        let holds = pinfold_posix::class::named(name)
+            .ok_or_else(|| format!("invalid character class {}", curly(name)))?;
         self.classes
             .push((self.bytes.len(), matches!(name, b"upper" | b"lower")));
-        self.bytes.extend(
-            ranges
-                .as_chunks()
-                .0
-                .iter()
-                .flat_map(|&[first, last]| first..=last),
-        );
+        self.bytes
+            .extend((0..0x80).filter(|&byte| holds(char::from(byte))));
         self.ends_in_class = true;
         Ok(())
     }

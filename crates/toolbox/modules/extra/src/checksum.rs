@@ -48,11 +48,7 @@ fn hash<D: Digest>(reader: &mut Reader) -> io::Result<String> {
     while let Some(block) = reader.next_block()? {
         digest.update(block);
     }
-    Ok(digest
-        .finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
+    Ok(hex::encode(digest.finalize()))
 }
 
 fn run(args: Args, label: &str, size: usize, hash: Hash) -> Result<u8> {

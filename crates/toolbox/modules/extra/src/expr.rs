@@ -1,8 +1,8 @@
 //! `expr`.
 
 use num_bigint::BigInt;
+use pinfold_posix::regex::{Captures, Options, Regex, Syntax};
 use toolbox_common::{Args, Failure, Result, Stdout, Tool, characters, curly, is_byte_locale};
-use toolbox_regex::{Captures, Options, Regex, Syntax};
 
 pub const TOOL: Tool = Tool::new("expr", run, "EXPRESSION").failing_with(2);
 

@@ -1,6 +1,7 @@
 //! `od`.
 
-use toolbox_common::float::{Directive, count_digits};
+use pinfold_posix::float::count_digits;
+use pinfold_posix::printf::Spec;
 use toolbox_common::{
     Args, Failure, Result, Stdout, Tool, choose, curly, parse_count, quote, warn,
 };
@@ -121,12 +122,13 @@ impl Type {
 
 fn shortest(value: f64, least: u16, reads_back: &dyn Fn(&str) -> bool) -> String {
     let with = |digits| {
-        Directive {
-            precision: Some(digits),
-            letter: b'g',
-            ..Directive::default()
+        let (mut text, precision) = (Vec::new(), Some(usize::from(digits)));
+        Spec {
+            precision,
+            ..Spec::default()
         }
-        .format(value)
+        .float(&mut text, b'g', &value);
+        toolbox_common::lossy(&text).into_owned()
     };
     (least..17)
         .map(with)

@@ -2,11 +2,11 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 
+use pinfold_posix::regex::{Options, Regex, Syntax};
 use toolbox_common::{
     Args, Failure, Reader, Result, Stdout, Tool, characters, each_input, is_byte_locale, quote,
     quote_if_needed, strip_end, warn_io,
 };
-use toolbox_regex::{Options, Regex, Syntax};
 
 pub const TAC: Tool = Tool::new("tac", tac, "[-br] [-s SEPARATOR] [FILE]...");
 pub const REV: Tool = Tool::new("rev", rev, "[FILE]...");

@@ -3,6 +3,7 @@
 use toolbox_common::{
     Args, Context, Failure, Result, Stdout, Tool, curly, mode, quote, quote_if_needed,
 };
+use toolbox_walk::Walk;
 
 use crate::{Status, paths};
 
@@ -46,7 +47,7 @@ fn run(mut args: Args) -> Result<u8> {
         status: Status::default(),
     };
     for name in &parsed.operands[1..] {
-        changer.visit(name, true);
+        changer.tree(name);
     }
     Ok(changer.status.0)
 }
@@ -62,9 +63,15 @@ struct Changer<'a> {
 }
 
 impl Changer<'_> {
-    fn visit(&mut self, name: &[u8], follows: bool) {
-        let result = self.change(name, follows);
-        self.check(result);
+    fn tree(&mut self, root: &[u8]) {
+        let mut walk = paths::walk(root);
+        loop {
+            let result = self.change(&mut walk);
+            self.check(result);
+            if walk.next_entry().is_none() {
+                return;
+            }
+        }
     }
 
     fn check(&mut self, result: Result<()>) {
@@ -75,8 +82,9 @@ impl Changer<'_> {
         }
     }
 
-    fn change(&mut self, name: &[u8], follows: bool) -> Result<()> {
-        let found = paths::stat(name, follows);
+    fn change(&mut self, walk: &mut Walk<()>) -> Result<()> {
+        let name = walk.path();
+        let found = paths::stat(name, walk.depth() == 0);
         if found.as_ref().is_err_and(paths::is_missing) && paths::read_link(name).is_ok() {
             return Err(Failure::new(format!(
                 "cannot operate on dangling symlink {}",
@@ -96,11 +104,9 @@ impl Changer<'_> {
         let result = self.set(name, stat.permissions(), stat.is_dir());
         self.check(result);
         if self.is_recursive && stat.is_dir() {
-            for entry in
-                paths::list(name).context(|| format!("cannot read directory {}", quote(name)))?
-            {
-                self.visit(&paths::join(name, &entry.name), false);
-            }
+            let entries = toolbox_walk::list(name)
+                .context(|| format!("cannot read directory {}", quote(name)))?;
+            walk.enter(entries, ());
         }
         Ok(())
     }

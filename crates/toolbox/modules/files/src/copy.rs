@@ -6,6 +6,7 @@ use std::io::Write;
 
 use toolbox_common::{Context, Failure, Reader, Result, Stdout, mode, quote, quote_if_needed};
 use toolbox_sys::{SetTime, Stat, path};
+use toolbox_walk::{Step, Walk};
 
 use crate::destination::{self, Clobber, Placed};
 use crate::{Status, paths};
@@ -44,6 +45,14 @@ pub struct Options {
     pub stays_on_device: bool,
 }
 
+/// A directory that is being copied.
+struct Level {
+    source: Stat,
+    target: Vec<u8>,
+    /// The mode that the copy gets last, since it would keep us from filling it.
+    final_mode: Option<u32>,
+}
+
 pub struct Copier<'a> {
     options: Options,
     clobber: &'a Clobber,
@@ -52,8 +61,6 @@ pub struct Copier<'a> {
     /// The first copy of each file that has several names.
     copies: BTreeMap<(u64, u64), Vec<u8>>,
     placed: Placed,
-    /// The source directories that are being walked.
-    ancestors: Vec<Stat>,
     /// The operand's copy, and the complaint if the walk reaches it.
     root: Option<(Stat, String)>,
 }
@@ -67,19 +74,32 @@ impl<'a> Copier<'a> {
             umask: toolbox_sys::umask(),
             copies: BTreeMap::new(),
             placed: Placed::default(),
-            ancestors: Vec::new(),
             root: None,
         }
     }
 
     /// Copies, and warns of each failure.
     pub fn copy(&mut self, source: &[u8], target: &[u8]) {
-        let result = self.try_copy(source, target);
-        self.status.check(result);
+        self.root = None;
+        let mut walk = paths::walk(source);
+        let mut result = self.visit(source, target, &mut walk);
+        loop {
+            self.status.check(result);
+            result = match walk.step() {
+                Some(Step::Visit(entry)) => {
+                    let parent = walk.parent().map_or(target, |level| &level.target);
+                    let (target, source) = (paths::join(parent, &entry.name), walk.path().to_vec());
+                    self.visit(&source, &target, &mut walk)
+                }
+                Some(Step::Leave(level)) => self.leave(&level),
+                None => return,
+            };
+        }
     }
 
-    fn try_copy(&mut self, source: &[u8], target: &[u8]) -> Result<()> {
-        let is_operand = self.ancestors.is_empty();
+    /// Copies a file, or makes a directory and enters its source.
+    fn visit(&mut self, source: &[u8], target: &[u8], walk: &mut Walk<Level>) -> Result<()> {
+        let is_operand = walk.depth() == 0;
         let follows = self.options.follows_all || is_operand && self.options.follows_operands;
         let stat =
             paths::stat(source, follows).context(|| format!("cannot stat {}", quote(source)))?;
@@ -91,7 +111,7 @@ impl<'a> Copier<'a> {
         }
         let mut old = destination::existing(target)?;
         if stat.is_dir() {
-            return self.copy_directory(source, &stat, target, old);
+            return self.enter(source, &stat, target, old, walk);
         }
         let first_copy = self.copies.get(&(stat.dev, stat.ino)).cloned();
         let is_link = stat.is_symlink()
@@ -267,26 +287,23 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    fn copy_directory(
+    fn enter(
         &mut self,
         source: &[u8],
         stat: &Stat,
         target: &[u8],
         old: Option<Stat>,
+        walk: &mut Walk<Level>,
     ) -> Result<()> {
-        if self.ancestors.is_empty() {
-            self.root = None;
-        }
         if let Some((_, complaint)) = self
             .root
             .as_ref()
             .filter(|(root, _)| root.is_same_file(stat))
         {
             return Err(Failure::new(complaint));
-        } else if self
-            .ancestors
-            .iter()
-            .any(|ancestor| ancestor.is_same_file(stat))
+        } else if walk
+            .ancestors()
+            .any(|(_, level)| level.source.is_same_file(stat))
         {
             return Err(Failure::new(format!(
                 "cannot copy cyclic symbolic link {}",
@@ -304,7 +321,7 @@ impl<'a> Copier<'a> {
                 .context(|| format!("cannot create directory {}", quote(target)))?;
             self.clobber.announce("", source, target, None);
         }
-        if self.ancestors.is_empty() {
+        if walk.depth() == 0 {
             let complaint = format!(
                 "cannot copy a directory, {}, into itself, {}",
                 quote(source),
@@ -318,24 +335,27 @@ impl<'a> Copier<'a> {
         {
             mode::set(target, mode)?;
         }
-        if !self.options.stays_on_device
-            || self.ancestors.first().is_none_or(|top| top.dev == stat.dev)
-        {
-            let entries =
-                paths::list(source).context(|| format!("cannot access {}", quote(source)))?;
-            self.ancestors.push(*stat);
-            for entry in entries {
-                self.copy(
-                    &paths::join(source, &entry.name),
-                    &paths::join(target, &entry.name),
-                );
+        let is_elsewhere = walk.root().is_some_and(|top| top.source.dev != stat.dev);
+        let entries = match self.options.stays_on_device && is_elsewhere {
+            true => Vec::new(),
+            false => {
+                toolbox_walk::list(source).context(|| format!("cannot access {}", quote(source)))?
             }
-            self.ancestors.pop();
+        };
+        let level = Level {
+            source: *stat,
+            target: target.to_vec(),
+            final_mode: mode.filter(|_| mode != early_mode),
+        };
+        walk.enter(entries, level);
+        Ok(())
+    }
+
+    fn leave(&self, level: &Level) -> Result<()> {
+        if let Some(mode) = level.final_mode {
+            mode::set(&level.target, mode)?;
         }
-        if let Some(mode) = mode.filter(|_| mode != early_mode) {
-            mode::set(target, mode)?;
-        }
-        self.copy_times(stat, target)
+        self.copy_times(&level.source, &level.target)
     }
 
     fn mode_for(&self, source: &Stat, is_new: bool) -> Option<u32> {

@@ -1,9 +1,9 @@
 //! `date`.
 
+use pinfold_posix::time::{self, Zone};
 use toolbox_common::{
     Args, Context, Failure, Result, Stdout, Tool, choose, curly, lines, quote_if_needed, read_all,
 };
-use toolbox_time::{self as time, Zone};
 
 use crate::{for_each, paths};
 

@@ -228,7 +228,9 @@ impl Clobber {
         let failed = || format!("cannot backup {}", quote(target));
         let (target, mut highest) = (paths::trim_slashes(target), 0);
         if method != "simple" {
-            for entry in paths::list(paths::parent(target).unwrap_or(b".")).context(failed)? {
+            for entry in
+                toolbox_walk::list(paths::parent(target).unwrap_or(b".")).context(failed)?
+            {
                 if let Some([b'.', b'~', digits @ .., b'~']) =
                     entry.name.strip_prefix(paths::base(target))
                 {

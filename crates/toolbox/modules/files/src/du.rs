@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use pinfold_posix::glob::Wildcard;
+use pinfold_posix::time::{self, Zone};
 use toolbox_common::{
     Args, Context, Failure, Parsed, Result, Stdout, Tool, curly, is_byte_locale, lines,
     parse_count, parse_size, quote, quote_if_needed, read_all,
 };
 use toolbox_sys::{Stat, Time};
-use toolbox_time::{self as time, Zone};
-use toolbox_walk::Wildcard;
+use toolbox_walk::{Step, Walk};
 
 use crate::blocks::Scale;
 use crate::{Status, paths};
@@ -71,7 +72,7 @@ fn run(args: Args) -> Result<u8> {
         Some("k") => None,
         _ => Scale::of(&parsed)?,
     };
-    let mut walk = Walk {
+    let mut counter = Counter {
         parsed: &parsed,
         excluded,
         deepest,
@@ -80,17 +81,16 @@ fn run(args: Args) -> Result<u8> {
         scale: scale.unwrap_or(Scale::unit(1024)),
         zone: parsed.has("time").then(Zone::local),
         seen: BTreeSet::new(),
-        ancestors: Vec::new(),
         status: Status::default(),
     };
     let mut total = Usage::default();
     for name in &parsed.operands {
-        total.add(walk.visit(name).map(|(usage, _)| usage).unwrap_or_default());
+        total.add(counter.tree(name));
     }
     if parsed.has("c") {
-        walk.print(total, b"total");
+        counter.print(total, b"total");
     }
-    Ok(walk.status.0)
+    Ok(counter.status.0)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -106,7 +106,15 @@ impl Usage {
     }
 }
 
-struct Walk<'a> {
+/// A file, or a directory with what has been counted below it.
+struct Tally {
+    stat: Stat,
+    all: Usage,
+    /// What is shown for it, which under `-S` leaves out its subdirectories.
+    own: Usage,
+}
+
+struct Counter<'a> {
     parsed: &'a Parsed,
     excluded: Vec<Wildcard>,
     deepest: u64,
@@ -115,14 +123,41 @@ struct Walk<'a> {
     /// Present if times are shown.
     zone: Option<Zone>,
     seen: BTreeSet<(u64, u64)>,
-    ancestors: Vec<Stat>,
     status: Status,
 }
 
-impl Walk<'_> {
-    /// What `name` takes with all below it, and whether it is a directory.
-    fn visit(&mut self, name: &[u8]) -> Option<(Usage, bool)> {
-        let (parsed, depth) = (self.parsed, self.ancestors.len() as u64);
+impl Counter<'_> {
+    /// What `root` takes with all below it.
+    fn tree(&mut self, root: &[u8]) -> Usage {
+        let mut walk = paths::walk(root);
+        let mut done = self.visit(&mut walk);
+        loop {
+            if let Some(Tally { stat, all, own }) = done {
+                let depth = walk.depth() as u64;
+                let is_listed =
+                    depth == 0 || depth <= self.deepest && (stat.is_dir() || self.parsed.has("a"));
+                if is_listed && self.shown.contains(&own.size) {
+                    self.print(own, walk.path());
+                }
+                let Some(parent) = walk.parent() else {
+                    return all;
+                };
+                parent.all.add(all);
+                if !(stat.is_dir() && self.parsed.has("S")) {
+                    parent.own.add(all);
+                }
+            }
+            done = match walk.step() {
+                Some(Step::Visit(_)) => self.visit(&mut walk),
+                Some(Step::Leave(tally)) => Some(tally),
+                None => return Usage::default(),
+            };
+        }
+    }
+
+    /// Measures a file, or enters a directory.
+    fn visit(&mut self, walk: &mut Walk<Tally>) -> Option<Tally> {
+        let (parsed, name, depth) = (self.parsed, walk.path(), walk.depth());
         let mut tails = (0..name.len()).filter(|&at| at == 0 || name[at - 1] == b'/');
         if !self.excluded.is_empty()
             && tails.any(|at| {
@@ -140,12 +175,13 @@ impl Walk<'_> {
             .check(found.context(|| format!("cannot access {}", quote(name))))?;
         let may_recur = stat.nlink > 1 || links == Some("L") || parsed.operands.len() > 1;
         let is_repeat = may_recur && !parsed.has("l") && !self.seen.insert((stat.dev, stat.ino));
-        let is_elsewhere = parsed.has("x")
-            && self
-                .ancestors
-                .first()
-                .is_some_and(|top| top.dev != stat.dev);
-        if is_repeat || is_elsewhere || self.ancestors.iter().any(|above| above.is_same_file(&stat))
+        let is_elsewhere =
+            parsed.has("x") && walk.root().is_some_and(|top| top.stat.dev != stat.dev);
+        if is_repeat
+            || is_elsewhere
+            || walk
+                .ancestors()
+                .any(|(_, above)| above.stat.is_same_file(&stat))
         {
             return None;
         }
@@ -154,30 +190,22 @@ impl Walk<'_> {
             Some(_) => stat.size,
             None => stat.blocks.saturating_mul(512),
         };
-        let mut all = Usage {
+        let all = Usage {
             size,
             latest: stat.modified,
         };
-        let mut own = all;
-        if stat.is_dir() {
-            let listed =
-                paths::list(name).context(|| format!("cannot read directory {}", quote(name)));
-            self.ancestors.push(stat);
-            for entry in self.status.check(listed).unwrap_or_default() {
-                if let Some((usage, is_directory)) = self.visit(&paths::join(name, &entry.name)) {
-                    all.add(usage);
-                    if !(is_directory && parsed.has("S")) {
-                        own.add(usage);
-                    }
-                }
-            }
-            self.ancestors.pop();
+        let tally = Tally {
+            stat,
+            all,
+            own: all,
+        };
+        if !stat.is_dir() {
+            return Some(tally);
         }
-        let is_listed = depth == 0 || depth <= self.deepest && (stat.is_dir() || parsed.has("a"));
-        if is_listed && self.shown.contains(&own.size) {
-            self.print(own, name);
-        }
-        Some((all, stat.is_dir()))
+        let listed =
+            toolbox_walk::list(name).context(|| format!("cannot read directory {}", quote(name)));
+        walk.enter(self.status.check(listed).unwrap_or_default(), tally);
+        None
     }
 
     fn print(&self, usage: Usage, name: &[u8]) {

@@ -4,10 +4,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 
 use toolbox_sys::{Access, Stat, into_bytes, path};
-use toolbox_walk::{Entry, push_name};
+use toolbox_walk::{Named, Walk, push_name};
 
-/// This also bounds the depth of every walk.
-const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 256;
 
 pub fn stat(name: &[u8], follow: bool) -> io::Result<Stat> {
@@ -40,11 +38,9 @@ pub fn read_link(name: &[u8]) -> io::Result<Vec<u8>> {
     fs::read_link(named(name)?).map(into_bytes)
 }
 
-pub fn list(directory: &[u8]) -> io::Result<Vec<Entry>> {
-    if directory.len() >= LONGEST_PATH {
-        return Err(io::Error::other("File name too long"));
-    }
-    toolbox_walk::list(directory)
+/// A walk from `name`. As in GNU's tools, one slash at its end is kept and no more.
+pub fn walk<D, E: Named>(name: &[u8]) -> Walk<D, E> {
+    Walk::new(name.get(..=trim_slashes(name).len()).unwrap_or(name))
 }
 
 pub fn not_a_directory() -> io::Error {

@@ -3,7 +3,8 @@
 use std::fs;
 
 use toolbox_common::{Args, Context, Failure, Result, Stdout, Tool, choose, quote};
-use toolbox_sys::path;
+use toolbox_sys::{Stat, path};
+use toolbox_walk::{Step, Walk};
 
 use crate::destination::confirm;
 use crate::{Status, paths, stat};
@@ -83,14 +84,34 @@ pub struct Remover {
     pub status: Status,
 }
 
+/// A directory that is being emptied.
+struct Level {
+    stat: Stat,
+    is_empty: bool,
+}
+
 impl Remover {
     /// Removes `name`, never following a link. True if it is gone.
     pub fn remove(&mut self, name: &[u8]) -> bool {
-        let result = self.try_remove(name);
-        self.status.check(result).unwrap_or(false)
+        let mut walk = paths::walk(name);
+        let mut result = self.visit(&mut walk);
+        loop {
+            let is_gone = self.status.check(result).unwrap_or(false);
+            if let Some(level) = walk.parent() {
+                level.is_empty &= is_gone;
+            }
+            result = match walk.step() {
+                Some(Step::Visit(_)) => self.visit(&mut walk),
+                Some(Step::Leave(level)) if level.is_empty => self.unlink(walk.path(), &level.stat),
+                Some(Step::Leave(_)) => Ok(false),
+                None => return is_gone,
+            };
+        }
     }
 
-    fn try_remove(&mut self, name: &[u8]) -> Result<bool> {
+    /// Removes a file, or enters a directory. False if it stays.
+    fn visit(&self, walk: &mut Walk<Level>) -> Result<bool> {
+        let name = walk.path();
         let failed = || format!("cannot remove {}", quote(name));
         let stat = match paths::stat(name, false) {
             Err(error) if self.ignores_missing && paths::is_missing(&error) => return Ok(true),
@@ -113,17 +134,15 @@ impl Remover {
                     "skipping {}, since it's on a different device",
                     quote(name)
                 )));
-            } else if self.is_recursive && !self.empty(name)? {
-                return Ok(false);
+            } else if self.is_recursive {
+                return self.enter(walk, stat);
             }
         }
-        if self.asks
-            && !confirm(&format!(
-                "remove {} {}",
-                stat::kind_name(&stat),
-                quote(name)
-            ))
-        {
+        self.unlink(name, &stat)
+    }
+
+    fn unlink(&self, name: &[u8], stat: &Stat) -> Result<bool> {
+        if self.asks && !confirm(&format!("remove {} {}", stat::kind_name(stat), quote(name))) {
             return Ok(false);
         }
         match if stat.is_dir() {
@@ -132,7 +151,7 @@ impl Remover {
             fs::remove_file(path(name))
         } {
             Err(error) if self.ignores_missing && paths::is_missing(&error) => return Ok(true),
-            result => result.context(failed)?,
+            result => result.context(|| format!("cannot remove {}", quote(name)))?,
         }
         if self.is_verbose {
             let noun = if stat.is_dir() { "directory " } else { "" };
@@ -141,12 +160,12 @@ impl Remover {
         Ok(true)
     }
 
-    /// Removes what is in a directory. True if all is gone.
-    fn empty(&mut self, directory: &[u8]) -> Result<bool> {
-        let entries = match paths::list(directory) {
+    fn enter(&self, walk: &mut Walk<Level>, stat: Stat) -> Result<bool> {
+        let directory = walk.path();
+        let entries = match toolbox_walk::list(directory) {
             // One that cannot be read may still be empty.
             Err(_) if toolbox_sys::access(path(directory), toolbox_sys::Access::Write).is_ok() => {
-                return Ok(true);
+                Vec::new()
             }
             listed => listed.context(|| format!("cannot remove {}", quote(directory)))?,
         };
@@ -156,10 +175,13 @@ impl Remover {
         {
             return Ok(false);
         }
-        let mut is_empty = true;
-        for entry in entries {
-            is_empty &= self.remove(&paths::join(directory, &entry.name));
-        }
-        Ok(is_empty)
+        walk.enter(
+            entries,
+            Level {
+                stat,
+                is_empty: true,
+            },
+        );
+        Ok(true)
     }
 }

@@ -1,10 +1,10 @@
 //! `stat`.
 
-use toolbox_common::{
-    Args, Context, Failure, Result, Stdout, Tool, lossy, mode, parse_count, quote,
-};
+use pinfold_posix::printf::Spec;
+use pinfold_posix::text::{Encoding, take_number};
+use pinfold_posix::time::{self, Zone};
+use toolbox_common::{Args, Context, Failure, Result, Stdout, Tool, lossy, mode, quote};
 use toolbox_sys::{Kind, Stat, Time};
-use toolbox_time::{self as time, Zone};
 
 use crate::{for_each, paths};
 
@@ -71,9 +71,12 @@ pub fn split_device(device: u64) -> (u64, u64) {
     )
 }
 
+/// Wider fields are a mistake, and would only exhaust memory.
+const MAX_WIDTH: usize = 1 << 20;
+
 enum Value {
     Text(Vec<u8>),
-    /// With its base.
+    /// With its `printf` letter.
     Number(u64, u8),
     Moment(Time),
 }
@@ -99,12 +102,13 @@ impl Subject<'_> {
 
     fn print_directive(&self, format: &mut &[u8]) -> Result<()> {
         let whole = *format;
-        let flags = take(format, b"'-+ #0I", usize::MAX);
-        let number = |format: &mut &[u8]| {
-            parse_count(take(format, b"0123456789", 6)).map(|count| count as usize)
-        };
-        let width = number(format).unwrap_or(0);
-        let precision = (!take(format, b".", 1).is_empty()).then(|| number(format));
+        let mut spec = Spec::parse(format);
+        if spec.extent() > MAX_WIDTH {
+            return Err(Failure::new(
+                "a width or precision in the format is too large",
+            ));
+        }
+        let has_bare_point = whole[..whole.len() - format.len()].ends_with(b".");
         let is_bare = format.len() == whole.len();
         let length = if matches!(format, [b'H' | b'L', b'd' | b'r', ..]) {
             2
@@ -121,66 +125,44 @@ impl Subject<'_> {
             }
             Some(letters) => self.value(letters)?,
         };
-        let pads_with_zeros = flags.contains(&b'0') && !matches!(value, Value::Text(_));
-        let text = match value {
-            Value::Text(mut text) => {
-                text.truncate(precision.map_or(usize::MAX, |digits| digits.unwrap_or(0)));
-                text
-            }
-            Value::Number(number, base) => {
-                let (prefix, digits) = match base {
-                    8 => ("0", format!("{number:o}")),
-                    16 => ("0x", format!("{number:x}")),
-                    _ => ("", number.to_string()),
-                };
-                let zeros = "0".repeat(
-                    precision
-                        .flatten()
-                        .unwrap_or(0)
-                        .saturating_sub(digits.len()),
-                );
-                [
-                    if flags.contains(&b'#') && number != 0 {
-                        prefix
-                    } else {
-                        ""
-                    },
-                    &zeros,
-                    &digits,
-                ]
-                .concat()
-                .into()
-            }
+        Stdout.append(|out| match value {
+            Value::Text(text) => spec.text(out, &text, Encoding::Bytes),
+            Value::Number(number, letter) => spec.integer(out, letter, number.into()),
             Value::Moment(Time { seconds, nanos }) => {
                 let mut fraction = format!(".{nanos:09}").into_bytes();
-                let digits = precision.map_or(0, |digits| digits.unwrap_or(9));
+                let digits = spec
+                    .precision
+                    .take()
+                    .map_or(0, |digits| if has_bare_point { 9 } else { digits });
                 fraction.resize(digits + digits.min(1), b'0');
-                [seconds.to_string().into(), fraction].concat()
+                let (start, width) = (out.len(), if spec.is_left { 0 } else { spec.width });
+                let whole = Spec {
+                    width: width.saturating_sub(fraction.len()),
+                    ..spec
+                };
+                whole.integer(out, b'd', seconds.into());
+                out.extend(fraction);
+                spec.pad(out, start, out.len() - start);
             }
-        };
-        let missing = width.saturating_sub(text.len());
-        let after = if flags.contains(&b'-') { missing } else { 0 };
-        Stdout.repeat(if pads_with_zeros { b'0' } else { b' ' }, missing - after);
-        Stdout.put(&text);
-        Stdout.repeat(b' ', after);
+        });
         Ok(())
     }
 
     fn value(&self, letters: &[u8]) -> Result<Value> {
         let stat = &self.stat;
         let text = |text: &str| Value::Text(text.into());
-        let decimal = |number| Value::Number(number, 10);
+        let decimal = |number| Value::Number(number, b'u');
         let date = |moment| Value::Text(time::format(b"%F %T.%N %z", moment, self.zone));
         Ok(match letters {
-            b"a" => Value::Number(stat.permissions().into(), 8),
+            b"a" => Value::Number(stat.permissions().into(), b'o'),
             b"A" => text(&mode::describe(stat)),
             b"b" => decimal(stat.blocks),
             b"B" => decimal(512),
             b"d" => decimal(stat.dev),
-            b"D" => Value::Number(stat.dev, 16),
+            b"D" => Value::Number(stat.dev, b'x'),
             b"Hd" => decimal(split_device(stat.dev).0),
             b"Ld" => decimal(split_device(stat.dev).1),
-            b"f" => Value::Number(stat.mode.into(), 16),
+            b"f" => Value::Number(stat.mode.into(), b'x'),
             b"F" => text(kind_name(stat)),
             b"g" => decimal(stat.gid.into()),
             b"G" => text(
@@ -209,12 +191,12 @@ impl Subject<'_> {
             }
             b"o" => decimal(stat.block_size.into()),
             b"r" => decimal(stat.rdev),
-            b"R" => Value::Number(stat.rdev, 16),
+            b"R" => Value::Number(stat.rdev, b'x'),
             b"Hr" => decimal(split_device(stat.rdev).0),
             b"Lr" => decimal(split_device(stat.rdev).1),
             b"s" => decimal(stat.size),
-            b"t" => Value::Number(split_device(stat.rdev).0, 16),
-            b"T" => Value::Number(split_device(stat.rdev).1, 16),
+            b"t" => Value::Number(split_device(stat.rdev).0, b'x'),
+            b"T" => Value::Number(split_device(stat.rdev).1, b'x'),
             b"u" => decimal(stat.uid.into()),
             b"U" => text(
                 toolbox_sys::user_name(stat.uid)
@@ -234,27 +216,16 @@ impl Subject<'_> {
     }
 }
 
-/// Up to `most` leading bytes that are in `set`.
-fn take<'a>(text: &mut &'a [u8], set: &[u8], most: usize) -> &'a [u8] {
-    let count = text
-        .iter()
-        .take(most)
-        .take_while(|byte| set.contains(byte))
-        .count();
-    text.split_off(..count).unwrap_or_default()
-}
-
 /// The byte that a backslash and the start of `format` stand for.
 fn take_escape(format: &mut &[u8]) -> u8 {
-    let number = |digits: &[u8], base| u32::from_str_radix(&lossy(digits), base).unwrap_or(0) as u8;
     match *format {
         [] => b'\\',
-        [b'0'..=b'7', ..] => number(take(format, b"01234567", 3), 8),
+        [b'0'..=b'7', ..] => take_number(format, 8, 3).unwrap_or(0) as u8,
         [letter, rest @ ..] => {
             *format = rest;
             match letter {
                 b'x' if rest.first().is_some_and(u8::is_ascii_hexdigit) => {
-                    number(take(format, b"0123456789abcdefABCDEF", 2), 16)
+                    take_number(format, 16, 2).unwrap_or(0) as u8
                 }
                 b'e' => 0x1b,
                 _ => b"abtnvfr"

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::ErrorKind;
 
+use pinfold_posix::time::{self, Zone};
 use toolbox_common::{Args, Context, Failure, Result, Tool, choose, curly, quote};
 use toolbox_sys::{SetTime, path};
-use toolbox_time::{self as time, Zone};
 
 use crate::{for_each, paths};
 

@@ -1,10 +1,11 @@
 //! `tree`.
 
+use pinfold_posix::glob::Wildcard;
 use toolbox_common::{
     Args, Failure, Parsed, Result, Stdout, Tool, characters, is_byte_locale, parse_count,
 };
 use toolbox_sys::Kind;
-use toolbox_walk::{Entry, Wildcard};
+use toolbox_walk::{Entry, Named, Walk};
 
 use crate::paths;
 
@@ -47,8 +48,7 @@ fn run(args: Args) -> Result<u8> {
         status: 0,
     };
     for root in &parsed.operands {
-        Stdout.put(root);
-        tree.directories += u64::from(tree.descend(root, "", deepest));
+        tree.print(root, deepest);
     }
     if !parsed.has("noreport") {
         let count = |count, one, many| format!("{count} {}", if count == 1 { one } else { many });
@@ -76,62 +76,82 @@ struct Tree<'a> {
     status: u8,
 }
 
+/// An entry that is to be shown.
+struct Shown {
+    entry: Entry,
+    /// It is one, or leads to one.
+    is_directory: bool,
+}
+
+impl Named for Shown {
+    fn name(&self) -> &[u8] {
+        &self.entry.name
+    }
+}
+
 impl Tree<'_> {
-    /// Ends the directory's own line, and prints what is in it. True if there was anything.
-    fn descend(&mut self, directory: &[u8], indent: &str, depth: u64) -> bool {
-        let parsed = self.parsed;
-        let Ok(entries) = paths::list(directory) else {
+    fn print(&mut self, root: &[u8], deepest: u64) {
+        let (parsed, mut walk) = (self.parsed, paths::walk(root));
+        Stdout.put(root);
+        self.directories += u64::from(self.enter(&mut walk, ""));
+        while let Some(Shown {
+            entry,
+            is_directory,
+        }) = walk.next_entry()
+        {
+            let (path, last) = (walk.path(), usize::from(walk.is_last()));
+            self.directories += u64::from(is_directory);
+            self.files += u64::from(!is_directory);
+            walk.ancestors()
+                .for_each(|(_, indent)| Stdout.put(indent.as_bytes()));
+            Stdout.put(self.lines[last].as_bytes());
+            print_name(if parsed.has("f") { path } else { &entry.name });
+            if entry.kind == Kind::Symlink {
+                Stdout.put(b" -> ");
+                print_name(&paths::read_link(path).unwrap_or_default());
+            }
+            if parsed.has("F")
+                && (is_directory || paths::peek(path).is_some_and(|stat| stat.mode & 0o111 != 0))
+            {
+                Stdout.byte(if is_directory { b'/' } else { b'*' });
+            }
+            if entry.kind == Kind::Directory && (walk.depth() as u64) < deepest {
+                self.enter(&mut walk, self.lines[2 + last]);
+            } else {
+                Stdout.byte(b'\n');
+            }
+        }
+    }
+
+    /// Ends the directory's own line, and goes into it. True if it has anything to show.
+    fn enter(&mut self, walk: &mut Walk<&str, Shown>, indent: &'static str) -> bool {
+        let (parsed, directory) = (self.parsed, walk.path());
+        let Ok(entries) = toolbox_walk::list(directory) else {
             Stdout.put(b"  [error opening dir]\n");
             self.status = 2;
             return false;
         };
         Stdout.byte(b'\n');
-        let mut entries: Vec<(bool, Entry)> = entries
+        let mut entries: Vec<Shown> = entries
             .into_iter()
             .filter_map(|entry| self.admit(directory, entry))
             .collect();
-        entries.sort_by(|(_, one), (_, other)| one.name.cmp(&other.name));
+        entries.sort_by(|one, other| one.name().cmp(other.name()));
         if parsed.has("r") {
             entries.reverse();
         }
         if parsed.has("dirsfirst") {
             let files: Vec<_> = entries
-                .extract_if(.., |(is_directory, _)| !*is_directory)
+                .extract_if(.., |shown| !shown.is_directory)
                 .collect();
             entries.extend(files);
         }
-        for (index, (is_directory, entry)) in entries.iter().enumerate() {
-            let (path, last) = (
-                paths::join(directory, &entry.name),
-                usize::from(index + 1 == entries.len()),
-            );
-            *(if *is_directory {
-                &mut self.directories
-            } else {
-                &mut self.files
-            }) += 1;
-            Stdout.print(format_args!("{indent}{}", self.lines[last]));
-            print_name(if parsed.has("f") { &path } else { &entry.name });
-            if entry.kind == Kind::Symlink {
-                Stdout.put(b" -> ");
-                print_name(&paths::read_link(&path).unwrap_or_default());
-            }
-            if parsed.has("F")
-                && (*is_directory || paths::peek(&path).is_some_and(|stat| stat.mode & 0o111 != 0))
-            {
-                Stdout.byte(if *is_directory { b'/' } else { b'*' });
-            }
-            if entry.kind == Kind::Directory && depth > 1 {
-                self.descend(&path, &[indent, self.lines[2 + last]].concat(), depth - 1);
-            } else {
-                Stdout.byte(b'\n');
-            }
-        }
-        !entries.is_empty()
+        let has_entries = !entries.is_empty();
+        walk.enter(entries, indent);
+        has_entries
     }
 
-    /// The entry and whether it leads to a directory, if it is to be shown.
-    fn admit(&self, directory: &[u8], entry: Entry) -> Option<(bool, Entry)> {
+    fn admit(&self, directory: &[u8], entry: Entry) -> Option<Shown> {
         let is_directory = entry.kind == Kind::Directory
             || entry.kind == Kind::Symlink
                 && paths::is_directory(&paths::join(directory, &entry.name));
@@ -141,7 +161,10 @@ impl Tree<'_> {
             entry.name.starts_with(b".") && !self.parsed.has("a") || is_in(&self.excluded);
         let is_wanted = is_directory
             || !self.parsed.has("d") && (self.wanted.is_empty() || is_in(&self.wanted));
-        (is_wanted && !is_hidden).then_some((is_directory, entry))
+        (is_wanted && !is_hidden).then_some(Shown {
+            entry,
+            is_directory,
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Times: their differences and their formats.
 
+use pinfold_posix::time::Zone;
 use toolbox_common::lossy;
 use toolbox_sys::{Stat, Time};
-use toolbox_time::Zone;
 
 pub const DAY: f64 = 86_400.0;
 
@@ -29,7 +29,7 @@ pub fn seconds_between(earlier: Time, later: Time) -> f64 {
 
 /// The moment that `text` means, such as `2024-01-31 12:00` or `2 days ago`.
 pub fn parse(text: &[u8]) -> Option<Time> {
-    ZONE.with(|zone| toolbox_time::parse(text, toolbox_time::now(), zone))
+    ZONE.with(|zone| pinfold_posix::time::parse(text, pinfold_posix::time::now(), zone))
 }
 
 /// The part of `time` that `letter` names after `%T`, or with none, all of it.
@@ -45,10 +45,11 @@ pub fn format(time: Time, letter: u8) -> String {
 }
 
 pub fn format_for_listing(time: Time) -> String {
-    let is_recent = (-3600.0..180.0 * DAY).contains(&seconds_between(time, toolbox_time::now()));
+    let is_recent =
+        (-3600.0..180.0 * DAY).contains(&seconds_between(time, pinfold_posix::time::now()));
     render(time, if is_recent { b"%b %e %R" } else { b"%b %e  %Y" })
 }
 
 fn render(time: Time, pattern: &[u8]) -> String {
-    lossy(&ZONE.with(|zone| toolbox_time::format(pattern, time, zone))).into_owned()
+    lossy(&ZONE.with(|zone| pinfold_posix::time::format(pattern, time, zone))).into_owned()
 }

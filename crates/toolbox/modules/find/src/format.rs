@@ -1,13 +1,15 @@
 //! `-printf` and `-ls`.
 
-use toolbox_common::{Failure, Result, is_link_loop, lossy, mode, parse_count, warn};
+use pinfold_posix::printf::Spec;
+use pinfold_posix::text::{Encoding, take_number};
+use toolbox_common::{Failure, Result, is_link_loop, lossy, mode, warn};
 use toolbox_sys::{Kind, Stat};
 
 use crate::clock;
 use crate::visit::{Progress, Visit, type_letter};
 
 /// Wider fields are a mistake, and would only exhaust memory.
-const MAX_WIDTH: u64 = 1 << 20;
+const MAX_WIDTH: usize = 1 << 20;
 
 pub struct Format(Vec<Piece>);
 
@@ -17,9 +19,7 @@ enum Piece {
 }
 
 struct Field {
-    flags: Vec<u8>,
-    width: usize,
-    precision: Option<usize>,
+    spec: Spec,
     letter: u8,
     /// What follows `%A`, `%C` or `%T`.
     time_letter: u8,
@@ -52,25 +52,20 @@ impl Format {
         for piece in &self.0 {
             match piece {
                 Piece::Byte(byte) => text.push(*byte),
-                Piece::Field(field) => match field.value(visit, progress) {
-                    Some(value) => field.push_padded(&mut text, value),
-                    None => return Vec::new(),
-                },
+                Piece::Field(field) => {
+                    if field.push(&mut text, visit, progress).is_none() {
+                        return Vec::new();
+                    }
+                }
             }
         }
         text
     }
 }
 
-fn take_while<'a>(text: &mut &'a [u8], most: usize, test: fn(&u8) -> bool) -> &'a [u8] {
-    let length = text.iter().take(most).take_while(|byte| test(byte)).count();
-    text.split_off(..length).unwrap_or_default()
-}
-
 fn escape(text: &mut &[u8]) -> Option<u8> {
-    let octal = take_while(text, 3, |byte| matches!(byte, b'0'..=b'7'));
-    if !octal.is_empty() {
-        return Some(octal.iter().fold(0, |sum, digit| sum << 3 | (digit - b'0')));
+    if let Some(code) = take_number(text, 8, 3) {
+        return Some(code as u8);
     }
     let Some(&letter) = text.split_off_first() else {
         warn("warning: escape `\\' followed by nothing at all");
@@ -90,14 +85,12 @@ fn escape(text: &mut &[u8]) -> Option<u8> {
 }
 
 fn directive(text: &mut &[u8]) -> Result<Option<Piece>> {
-    let number = |text: &mut &[u8]| {
-        let digits = take_while(text, usize::MAX, u8::is_ascii_digit);
-        parse_count(digits).unwrap_or(0).min(MAX_WIDTH) as usize
-    };
-    let flags = take_while(text, usize::MAX, |byte| b"-+ #0".contains(byte)).to_vec();
-    let width = number(text);
-    let has_precision = !take_while(text, 1, |&byte| byte == b'.').is_empty();
-    let precision = has_precision.then(|| number(text));
+    let spec = Spec::parse(text);
+    if spec.extent() > MAX_WIDTH {
+        return Err(Failure::new(
+            "a width or precision in the format is too large",
+        ));
+    }
     let letter = *text
         .split_off_first()
         .ok_or_else(|| Failure::new("error: % at end of format string"))?;
@@ -129,9 +122,7 @@ fn directive(text: &mut &[u8]) -> Result<Option<Piece>> {
         }
     };
     Ok(Some(Piece::Field(Field {
-        flags,
-        width,
-        precision,
+        spec,
         letter,
         time_letter,
     })))
@@ -149,8 +140,6 @@ impl Field {
                 let below = visit.path.get(visit.root.len()..)?;
                 below.strip_prefix(b"/").unwrap_or(below).to_vec()
             }
-            b'd' if self.flags.contains(&b'+') => format!("+{}", visit.depth).into(),
-            b'd' => visit.depth.to_string().into(),
             b'l' => visit.link_target().unwrap_or_default(),
             b'Y' if visit.kind == Kind::Symlink => {
                 vec![
@@ -174,8 +163,6 @@ impl Field {
             }
             b'g' => return group(stat),
             b'u' => return user(stat),
-            b'm' if self.flags.contains(&b'#') => return format!("0{:o}", stat.permissions()),
-            b'm' => return format!("{:o}", stat.permissions()),
             b'M' => return mode::describe(stat),
             b'S' => return sparseness(stat),
             b'b' => stat.blocks,
@@ -191,26 +178,17 @@ impl Field {
     }
 
     /// All but `%d` and `%m` are padded and cut as text, even the numbers.
-    fn push_padded(&self, text: &mut Vec<u8>, mut value: Vec<u8>) {
-        let is_left = self.flags.contains(&b'-');
-        if matches!(self.letter, b'd' | b'm') {
-            let has_zeros = self.flags.contains(&b'0') && !is_left;
-            let digits = self
-                .precision
-                .unwrap_or(if has_zeros { self.width } else { 0 });
-            value = [vec![b'0'; digits.saturating_sub(value.len())], value].concat();
-        } else {
-            value.truncate(self.precision.unwrap_or(usize::MAX));
+    fn push(&self, text: &mut Vec<u8>, visit: &Visit, progress: &mut Progress) -> Option<()> {
+        match self.letter {
+            b'd' => self.spec.integer(text, b'd', visit.depth.into()),
+            b'm' => self
+                .spec
+                .integer(text, b'o', visit.stat(progress)?.permissions().into()),
+            _ => self
+                .spec
+                .text(text, &self.value(visit, progress)?, Encoding::Bytes),
         }
-        let padding = vec![b' '; self.width.saturating_sub(value.len())];
-        text.extend(
-            if is_left {
-                [value, padding]
-            } else {
-                [padding, value]
-            }
-            .concat(),
-        );
+        Some(())
     }
 }
 

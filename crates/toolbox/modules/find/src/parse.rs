@@ -1,7 +1,7 @@
 //! The command line: starting points, operators and options.
 
+use pinfold_posix::regex::Syntax;
 use toolbox_common::{Context, Failure, Result, curly, lossy, parse_count};
-use toolbox_regex::Syntax;
 use toolbox_sys::Time;
 
 use crate::action::{Action, Destination};
@@ -34,7 +34,7 @@ pub fn command_line(words: &[Vec<u8>]) -> Result<(Options, Expression)> {
         rest: words,
         options: Options::default(),
         regex_syntax: Syntax::Emacs,
-        now: toolbox_time::now(),
+        now: pinfold_posix::time::now(),
         destinations: Vec::new(),
         previous: b"",
         nesting: 0,

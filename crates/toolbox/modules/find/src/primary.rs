@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::fs::File;
 use std::rc::Rc;
 
+use pinfold_posix::glob::Wildcard;
+use pinfold_posix::regex::{Extent, Options, Regex};
 use toolbox_common::{Context, Failure, Reader, Result, curly, is_byte_locale, lossy, parse_count};
-use toolbox_regex::{Extent, Options, Regex};
 use toolbox_sys::{Access, Stat};
-use toolbox_walk::Wildcard;
 
 use crate::action::{Action, Destination};
 use crate::clock::{self, DAY};
@@ -21,8 +21,6 @@ use crate::walk::Follow;
 impl Parser<'_> {
     /// The test called `name`, if there is one.
     pub fn test(&mut self, name: &str) -> Result<Option<Test>> {
-        let user = |stat: &Stat| toolbox_sys::user_name(stat.uid);
-        let group = |stat: &Stat| toolbox_sys::group_name(stat.gid);
         Ok(Some(match name {
             "-true" | "-false" => Test::Always(name == "-true"),
             "-name" | "-iname" => Test::Name(self.wildcard(name)?),
@@ -39,8 +37,8 @@ impl Parser<'_> {
             "-inum" => self.count(name, |stat| stat.ino)?,
             "-uid" => self.count(name, |stat| stat.uid.into())?,
             "-gid" => self.count(name, |stat| stat.gid.into())?,
-            "-user" => owner(self.argument(name)?, user, |stat| stat.uid.into()),
-            "-group" => owner(self.argument(name)?, group, |stat| stat.gid.into()),
+            "-user" => owner(self.argument(name)?, false)?,
+            "-group" => owner(self.argument(name)?, true)?,
             "-nouser" => Test::Owner(user, None),
             "-nogroup" => Test::Owner(group, None),
             "-size" => size(self.argument(name)?)?,
@@ -243,11 +241,34 @@ fn comparison(text: &[u8]) -> (Ordering, &[u8]) {
     }
 }
 
-fn owner(text: &[u8], name_of: fn(&Stat) -> Option<String>, id_of: fn(&Stat) -> u64) -> Test {
-    match parse_count(text) {
-        Some(id) => Test::Count(id_of, Ordering::Equal, id),
-        None => Test::Owner(name_of, Some(lossy(text).into_owned())),
-    }
+fn user(stat: &Stat) -> Option<String> {
+    toolbox_sys::user_name(stat.uid)
+}
+
+fn group(stat: &Stat) -> Option<String> {
+    toolbox_sys::group_name(stat.gid)
+}
+
+fn owner(text: &[u8], is_group: bool) -> Result<Test> {
+    Ok(match (parse_count(text), is_group) {
+        (Some(id), false) => Test::Count(|stat| stat.uid.into(), Ordering::Equal, id),
+        (Some(id), true) => Test::Count(|stat| stat.gid.into(), Ordering::Equal, id),
+        _ if !toolbox_sys::has_name(is_group, text) => {
+            let kind = if is_group {
+                "an existing group"
+            } else {
+                "a known user"
+            };
+            return Err(Failure::new(format!(
+                "{} is not the name of {kind}",
+                curly(text)
+            )));
+        }
+        _ => Test::Owner(
+            if is_group { group } else { user },
+            Some(lossy(text).into_owned()),
+        ),
+    })
 }
 
 fn types(list: &[u8], name: &str) -> Result<Vec<u8>> {
@@ -304,18 +325,15 @@ fn size(text: &[u8]) -> Result<Test> {
 }
 
 fn permissions(text: &[u8]) -> Result<Test> {
-    let bits = |mode: &[u8]| {
-        toolbox_common::mode::change(mode, 0, false, 0)
+    let (sign, mode) = match text {
+        [sign @ (b'/' | b'-'), mode @ ..] => (Some(*sign), mode),
+        mode => (None, mode),
+    };
+    let bits = |is_directory| {
+        toolbox_common::mode::change(mode, 0, is_directory, 0)
             // `+222` once meant `/222`, so GNU refuses it rather than give it another meaning.
             .filter(|_| !matches!(mode, [b'+', b'0'..=b'7', ..]))
             .ok_or_else(|| Failure::new(format!("invalid mode {}", curly(text))))
     };
-    Ok(match text {
-        [b'/', mode @ ..] => Test::AnyPermission(bits(mode)?),
-        [b'-', mode @ ..] => bits(mode).map(|bits| Test::Permissions { mask: bits, bits })?,
-        mode => Test::Permissions {
-            mask: 0o7777,
-            bits: bits(mode)?,
-        },
-    })
+    Ok(Test::Permissions(sign, [bits(false)?, bits(true)?]))
 }

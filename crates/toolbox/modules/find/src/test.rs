@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use toolbox_regex::Regex;
+use pinfold_posix::glob::Wildcard;
+use pinfold_posix::regex::Regex;
 use toolbox_sys::{Access, Kind, Stat, Time};
-use toolbox_walk::Wildcard;
 
 use crate::clock::{DAY, Stamp, seconds_between};
 use crate::visit::{self, Progress, Visit, type_letter};
@@ -26,12 +26,8 @@ pub enum Test {
         order: Ordering,
         count: u64,
     },
-    /// The permission bits within `mask` equal `bits`.
-    Permissions {
-        mask: u32,
-        bits: u32,
-    },
-    AnyPermission(u32),
+    /// `/` for any of the bits, `-` for all, or exactly those: for a file, and for a directory.
+    Permissions(Option<u8>, [u32; 2]),
     /// The owner or group has this name, or none at all.
     Owner(fn(&Stat) -> Option<String>, Option<String>),
     SameFile(Box<Stat>),
@@ -80,8 +76,15 @@ impl Test {
             Test::Size { unit, order, count } => {
                 visit.stat(progress)?.size.div_ceil(*unit).cmp(count) == *order
             }
-            Test::Permissions { mask, bits } => visit.stat(progress)?.mode & mask == *bits,
-            Test::AnyPermission(bits) => *bits == 0 || visit.stat(progress)?.mode & bits != 0,
+            Test::Permissions(sign, bits) => {
+                let stat = visit.stat(progress)?;
+                let (mode, bits) = (stat.permissions(), bits[usize::from(stat.is_dir())]);
+                match sign {
+                    Some(b'/') => bits == 0 || mode & bits != 0,
+                    Some(_) => mode & bits == bits,
+                    None => mode == bits,
+                }
+            }
             Test::Owner(name_of, name) => name_of(visit.stat(progress)?) == *name,
             Test::SameFile(other) => visit.stat(progress)?.is_same_file(other),
             Test::Newer(stamp, time) => stamp(visit.stat(progress)?) > *time,

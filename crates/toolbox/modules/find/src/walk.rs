@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use toolbox_common::curly;
 use toolbox_sys::{Kind, Stat};
-use toolbox_walk::Entry;
+use toolbox_walk::Step;
 
 use crate::expression::Expression;
 use crate::visit::{Progress, Visit};
@@ -30,82 +30,70 @@ pub struct Options {
 
 /// Evaluates `expression` for every file, and gives the exit status.
 pub fn run(options: &Options, expression: Expression) -> u8 {
-    let mut walk = Walk {
+    let mut search = Search {
         options,
         expression,
         progress: Progress {
             ignores_races: options.ignores_races,
             ..Progress::default()
         },
-        levels: Vec::new(),
     };
     for root in &options.roots {
-        if !walk.progress.has_quit {
-            walk.tree(root);
+        if !search.progress.has_quit {
+            search.tree(root);
         }
     }
-    walk.expression.finish(&mut walk.progress);
-    u8::from(walk.progress.has_failed)
+    search.expression.finish(&mut search.progress);
+    u8::from(search.progress.has_failed)
 }
 
-struct Walk<'a> {
+struct Search<'a> {
     options: &'a Options,
     expression: Expression,
     progress: Progress,
-    levels: Vec<Level>,
 }
 
-/// A directory that has been entered.
-struct Level {
-    entries: std::vec::IntoIter<Entry>,
-    path_length: usize,
-    stat: OnceCell<Option<Stat>>,
+/// Each directory keeps its metadata, if that was fetched.
+type Walk = toolbox_walk::Walk<OnceCell<Option<Stat>>>;
+
+fn identity(stat: &OnceCell<Option<Stat>>) -> Option<&Stat> {
+    stat.get()?.as_ref()
 }
 
-impl Level {
-    fn identity(&self) -> Option<&Stat> {
-        self.stat.get()?.as_ref()
-    }
-}
-
-impl Walk<'_> {
+impl Search<'_> {
     fn tree(&mut self, root: &[u8]) {
-        let mut path = root.to_vec();
-        self.arrive(root, &path, Kind::Unknown);
+        let mut walk = Walk::new(root);
+        self.arrive(root, &mut walk, Kind::Unknown);
         while !self.progress.has_quit
-            && let Some(level) = self.levels.last_mut()
+            && let Some(step) = walk.step()
         {
-            path.truncate(level.path_length);
-            if let Some(entry) = level.entries.next() {
-                toolbox_walk::push_name(&mut path, &entry.name);
-                self.arrive(root, &path, entry.kind);
-            } else if let Some(Level { stat, .. }) =
-                self.levels.pop().filter(|_| self.options.is_depth_first)
-            {
-                self.evaluate(&Visit {
+            match step {
+                Step::Visit(entry) => self.arrive(root, &mut walk, entry.kind),
+                Step::Leave(stat) if self.options.is_depth_first => self.evaluate(&Visit {
                     stat,
-                    ..self.visit(root, &path, Kind::Directory)
-                });
+                    ..self.visit(root, &walk, Kind::Directory)
+                }),
+                Step::Leave(_) => {}
             }
         }
     }
 
-    fn visit<'a>(&self, root: &'a [u8], path: &'a [u8], kind: Kind) -> Visit<'a> {
+    fn visit<'a>(&self, root: &'a [u8], walk: &'a Walk, kind: Kind) -> Visit<'a> {
         let follow = self.options.follow;
         Visit {
-            path,
+            path: walk.path(),
             root,
-            depth: self.levels.len() as u64,
+            depth: walk.depth() as u64,
             follows_links: follow == Follow::Always
-                || follow == Follow::StartingPoints && self.levels.is_empty(),
+                || follow == Follow::StartingPoints && walk.depth() == 0,
             kind,
             stat: OnceCell::new(),
         }
     }
 
-    fn arrive(&mut self, root: &[u8], path: &[u8], kind: Kind) {
+    fn arrive(&mut self, root: &[u8], walk: &mut Walk, kind: Kind) {
         let options = self.options;
-        let mut visit = self.visit(root, path, kind);
+        let mut visit = self.visit(root, walk, kind);
         let needs_stat = match kind {
             Kind::File => false,
             Kind::Directory => visit.follows_links || options.stays_on_device,
@@ -118,10 +106,10 @@ impl Walk<'_> {
                 return;
             };
             visit.kind = stat.kind();
-            if self.closes_loop(path, &stat) {
+            if self.closes_loop(walk, &stat) {
                 return;
             }
-            let top = self.levels.first().and_then(Level::identity);
+            let top = walk.root().and_then(identity);
             is_on_other_device =
                 options.stays_on_device && top.is_some_and(|top| top.dev != stat.dev);
         }
@@ -131,13 +119,10 @@ impl Walk<'_> {
         }
         let stops = self.progress.is_pruned || self.progress.has_quit || is_on_other_device;
         if visit.kind == Kind::Directory && !stops && options.max_depth != Some(visit.depth) {
-            match toolbox_walk::list(path) {
+            match toolbox_walk::list(visit.path) {
                 Ok(entries) => {
-                    return self.levels.push(Level {
-                        entries: entries.into_iter(),
-                        path_length: path.len(),
-                        stat: visit.stat,
-                    });
+                    let stat = visit.stat;
+                    return walk.enter(entries, stat);
                 }
                 Err(error) => self.progress.fail_on(&visit, &error),
             }
@@ -147,19 +132,18 @@ impl Walk<'_> {
         }
     }
 
-    fn closes_loop(&mut self, path: &[u8], stat: &Stat) -> bool {
-        let is_same = |level: &&Level| {
-            level
-                .identity()
-                .is_some_and(|known| known.is_same_file(stat))
-        };
-        let Some(ancestor) = self.levels.iter().find(is_same) else {
+    fn closes_loop(&mut self, walk: &Walk, stat: &Stat) -> bool {
+        let is_same = |known: &Stat| known.is_same_file(stat);
+        let Some((ancestor, _)) = walk
+            .ancestors()
+            .find(|(_, known)| identity(known).is_some_and(is_same))
+        else {
             return false;
         };
         self.progress.fail(format_args!(
             "File system loop detected; {} is part of the same file system loop as {}.",
-            curly(path),
-            curly(path.get(..ancestor.path_length).unwrap_or_default())
+            curly(walk.path()),
+            curly(ancestor)
         ));
         true
     }

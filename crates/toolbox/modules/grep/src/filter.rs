@@ -1,6 +1,6 @@
 //! `--include`, `--exclude` and `--exclude-dir`.
 
-use toolbox_walk::Wildcard;
+use pinfold_posix::glob::Wildcard;
 
 /// The last pattern that matches decides. With none, a name is skipped if the first one includes.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Printing one line, with what stands before it.
 
+use pinfold_posix::regex::Regex;
 use toolbox_common::Stdout;
-use toolbox_regex::Regex;
 
 use crate::settings::{Binary, Settings};
 

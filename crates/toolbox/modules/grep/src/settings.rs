@@ -2,8 +2,8 @@
 
 use std::io::{IsTerminal, Read, Write};
 
+use pinfold_posix::regex::{Extent, Options, Regex, Syntax};
 use toolbox_common::{Args, Context, Failure, Reader, Result, choose, lossy, parse_count, warn};
-use toolbox_regex::{Extent, Options, Regex, Syntax};
 
 use crate::colors::Colors;
 use crate::filter::Filter;

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::ops::ControlFlow;
 
+use pinfold_posix::regex::Regex;
 use toolbox_common::{error_text, lossy, warn};
-use toolbox_regex::Regex;
 use toolbox_sys::{Kind, Stat};
-use toolbox_walk::Entry;
+use toolbox_walk::{Entry, Walk};
 
 use crate::buffer::{Buffer, Source};
 use crate::printer::Printer;
@@ -21,7 +21,7 @@ pub fn search_all(settings: &Settings, regex: &Regex) -> u8 {
     }
     let could_loop = settings.report == Report::Lines && settings.max_count > 1;
     let output = could_loop.then(|| toolbox_sys::fstat(toolbox_sys::stdout()).ok());
-    let mut walk = Walk {
+    let mut grep = Grep {
         settings,
         regex,
         buffer: Buffer::default(),
@@ -30,19 +30,19 @@ pub fn search_all(settings: &Settings, regex: &Regex) -> u8 {
         has_failed: false,
     };
     let flow = match settings.operands.as_slice() {
-        [] if settings.directories == Directories::Recurse => walk.tree(b""),
-        [] => walk.operand(b"-"),
-        operands => operands.iter().try_for_each(|name| walk.operand(name)),
+        [] if settings.directories == Directories::Recurse => grep.tree(b""),
+        [] => grep.operand(b"-"),
+        operands => operands.iter().try_for_each(|name| grep.operand(name)),
     };
-    if walk.has_failed && flow.is_continue() {
+    if grep.has_failed && flow.is_continue() {
         2
     } else {
-        u8::from(!walk.has_selected)
+        u8::from(!grep.has_selected)
     }
 }
 
 /// Each step breaks once `-q` has its answer.
-struct Walk<'a> {
+struct Grep<'a> {
     settings: &'a Settings,
     regex: &'a Regex,
     buffer: Buffer,
@@ -52,17 +52,9 @@ struct Walk<'a> {
     has_failed: bool,
 }
 
-/// A directory that is being searched.
-struct Level {
-    entries: std::vec::IntoIter<Entry>,
-    path_length: usize,
-    /// Known where links are followed, to notice a loop.
-    identity: Option<Stat>,
-}
-
 const GO_ON: ControlFlow<()> = ControlFlow::Continue(());
 
-impl Walk<'_> {
+impl Grep<'_> {
     fn operand(&mut self, path: &[u8]) -> ControlFlow<()> {
         let settings = self.settings;
         let shows_name = settings.shows_names.unwrap_or(settings.operands.len() > 1);
@@ -90,50 +82,43 @@ impl Walk<'_> {
     fn tree(&mut self, root: &[u8]) -> ControlFlow<()> {
         let settings = self.settings;
         let shows_name = settings.shows_names.unwrap_or(true);
-        let mut path = trim_slashes(root).to_vec();
-        let identity = toolbox_sys::stat(toolbox_sys::path(or_dot(&path)), true).ok();
+        let path = trim_slashes(root);
+        let identity = toolbox_sys::stat(toolbox_sys::path(or_dot(path)), true).ok();
         // Directories in `/proc` and `/sys` have no size, and their files come in short pieces.
         let is_stored = identity.is_some_and(|stat| stat.size > 0) && path != b"/";
-        let mut levels = Vec::from_iter(self.enter(&path, identity));
-        while let Some(level) = levels.last_mut() {
-            let Some(Entry { name, mut kind }) = level.entries.next() else {
-                levels.pop();
-                continue;
-            };
-            path.truncate(level.path_length);
-            toolbox_walk::push_name(&mut path, &name);
+        let mut walk = Walk::new(path);
+        self.enter(&mut walk, identity);
+        while let Some(Entry { name, mut kind }) = walk.next_entry() {
+            let path = walk.path();
             let mut stat = None;
             if kind == Kind::Unknown || settings.follows_links && kind != Kind::File {
-                match toolbox_sys::stat(toolbox_sys::path(&path), settings.follows_links) {
+                match toolbox_sys::stat(toolbox_sys::path(path), settings.follows_links) {
                     Ok(found) => (kind, stat) = (found.kind(), Some(found)),
                     Err(_) if settings.file_filter.skips(&name) => continue,
                     Err(error) => {
-                        self.fail(&path, &error_text(&error));
+                        self.fail(path, &error_text(&error));
                         continue;
                     }
                 }
             }
-            let is_same = |level: &Level| {
-                level
-                    .identity
-                    .zip(stat)
-                    .is_some_and(|(a, b)| a.is_same_file(&b))
+            let is_same = |(_, known): (_, &Option<Stat>)| {
+                known.zip(stat).is_some_and(|(a, b)| a.is_same_file(&b))
             };
             match kind {
                 Kind::Directory if settings.directory_filter.skips(&name) => {}
-                Kind::Directory if stat.is_some() && levels.iter().any(is_same) => {
-                    self.mention(&path, "warning: recursive directory loop")
+                Kind::Directory if stat.is_some() && walk.ancestors().any(is_same) => {
+                    self.mention(path, "warning: recursive directory loop")
                 }
-                Kind::Directory => levels.extend(self.enter(&path, stat)),
+                Kind::Directory => self.enter(&mut walk, stat),
                 Kind::Symlink => {}
                 _ if settings.file_filter.skips(&name) => {}
                 Kind::File if is_stored && stat.is_none() => {
-                    self.file(&path, shows_name, Source::Stored, None)?;
+                    self.file(path, shows_name, Source::Stored, None)?;
                 }
                 _ if kind == Kind::File
                     || settings.reads_devices.unwrap_or(settings.follows_links) =>
                 {
-                    self.file(&path, shows_name, source_of(stat.as_ref()), stat)?;
+                    self.file(path, shows_name, source_of(stat.as_ref()), stat)?;
                 }
                 _ => {}
             }
@@ -141,15 +126,12 @@ impl Walk<'_> {
         GO_ON
     }
 
-    fn enter(&mut self, path: &[u8], identity: Option<Stat>) -> Option<Level> {
-        let entries = toolbox_walk::list(or_dot(path))
-            .map_err(|error| self.fail(or_dot(path), &error_text(&error)))
-            .ok()?;
-        Some(Level {
-            entries: entries.into_iter(),
-            path_length: path.len(),
-            identity,
-        })
+    /// `identity` is known where links are followed, to notice a loop.
+    fn enter(&mut self, walk: &mut Walk<Option<Stat>>, identity: Option<Stat>) {
+        match toolbox_walk::list(or_dot(walk.path())) {
+            Ok(entries) => walk.enter(entries, identity),
+            Err(error) => self.fail(or_dot(walk.path()), &error_text(&error)),
+        }
     }
 
     fn file(

@@ -8,6 +8,7 @@ mod inputs;
 mod options;
 mod program;
 mod read;
+mod respell;
 mod rewrite;
 mod value;
 mod write;

@@ -7,6 +7,7 @@ use jaq_core::{Compiler, Filter};
 use toolbox_common::{Failure, Result};
 
 use crate::builtins::{self, Data};
+use crate::respell::respell;
 use crate::rewrite::rewrite;
 
 /// jaq takes a program only as text, so the rewritten tree goes in as a definition of this name.
@@ -15,6 +16,7 @@ const MAIN: &str = "_main";
 const MAX_NESTING: usize = 256;
 
 pub fn compile(source: &str, variables: &[String]) -> Result<Filter<Data>> {
+    let source = &respell(source);
     let mut body = parse(source)?;
     rewrite(&mut body);
     let definitions = builtins::definitions().into_iter().chain([Def {

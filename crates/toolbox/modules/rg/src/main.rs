@@ -17,7 +17,7 @@ use toolbox_sys::Kind;
 use filter::Filter;
 use flags::Flags;
 use search::Search;
-use walk::{Found, Walk};
+use walk::{Files, Found};
 
 const USAGE: &str = "[OPTION]... PATTERN [PATH]...
 Search for PATTERN below each PATH, but not in hidden, ignored or binary files.
@@ -56,7 +56,7 @@ fn run(args: Args) -> Result<u8> {
         }
         false => Some(Search::new(&flags, &patterns)?),
     };
-    let mut walk = Walk::new(&flags, Filter::new(&flags)?)?;
+    let mut walk = Files::new(&flags, Filter::new(&flags)?)?;
     let (mut has_files, mut has_matched, mut has_failed) = (false, false, false);
     let stops_early = flags.has("q") && !flags.is_on("stats", "no-stats");
     let mut list = printer::path_printer(&flags)?;

@@ -2,8 +2,8 @@
 
 use grep_matcher::{ByteSet, Captures, LineMatchKind, LineTerminator, Match, Matcher, NoError};
 use grep_regex::{RegexCaptures, RegexMatcher, RegexMatcherBuilder};
+use pinfold_posix::regex::{Extent, Options, Regex};
 use toolbox_common::{Failure, Result};
-use toolbox_regex::{Extent, Options, Regex};
 
 use crate::failure;
 use crate::flags::Flags;
@@ -16,7 +16,7 @@ pub enum Engine {
 
 pub enum Groups {
     Default(RegexCaptures),
-    Perl(toolbox_regex::Captures, usize),
+    Perl(pinfold_posix::regex::Captures, usize),
 }
 
 impl Engine {
@@ -153,7 +153,7 @@ impl Matcher for Engine {
         match self {
             Engine::Default(matcher) => matcher.new_captures().map(Groups::Default),
             Engine::Perl(_) => Ok(Groups::Perl(
-                toolbox_regex::Captures::default(),
+                pinfold_posix::regex::Captures::default(),
                 self.capture_count(),
             )),
         }

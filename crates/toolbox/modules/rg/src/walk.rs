@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use toolbox_common::{Failure, Result, lossy, warn};
 use toolbox_sys::{Kind, Stat, path};
-use toolbox_walk::{Entry, push_name};
+use toolbox_walk::{Entry, Step, Walk, push_name};
 
 use crate::filter::Filter;
 use crate::flags::Flags;
@@ -19,7 +19,7 @@ pub struct Found {
 
 type Visitor<'a> = dyn FnMut(&Found) -> ControlFlow<()> + 'a;
 
-pub struct Walk<'a> {
+pub struct Files<'a> {
     flags: &'a Flags,
     filter: Filter,
     follows_links: bool,
@@ -35,14 +35,12 @@ pub struct Walk<'a> {
 
 /// A directory that has been entered.
 struct Level {
-    entries: std::vec::IntoIter<Entry>,
-    shown_length: usize,
     absolute_length: usize,
     identity: Option<Stat>,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(flags: &'a Flags, filter: Filter) -> Result<Walk<'a>> {
+impl<'a> Files<'a> {
+    pub fn new(flags: &'a Flags, filter: Filter) -> Result<Files<'a>> {
         let order = flags
             .last_of(&["sort", "sortr", "sort-files", "no-sort-files"])
             .unwrap_or_default();
@@ -55,7 +53,7 @@ impl<'a> Walk<'a> {
         if sort_key == Some("created") {
             return Err(Failure::unsupported("sorting by creation time"));
         }
-        Ok(Walk {
+        Ok(Files {
             flags,
             filter,
             follows_links: flags.is_on("L", "no-follow"),
@@ -142,17 +140,15 @@ impl<'a> Walk<'a> {
             }
         };
         self.filter.start_at(path(&absolute));
-        let mut levels = Vec::new();
-        self.enter(&mut levels, root, &absolute, identity);
-        while let Some(level) = levels.last_mut() {
-            let Some(Entry { name, kind }) = level.entries.next() else {
-                levels.pop();
+        let mut walk = Walk::new(root);
+        self.enter(&mut walk, &absolute, identity);
+        while let Some(step) = walk.step() {
+            let Step::Visit(Entry { name, kind }) = step else {
                 self.filter.leave();
                 continue;
             };
-            found.path.truncate(level.shown_length);
-            absolute.truncate(level.absolute_length);
-            push_name(&mut found.path, &name);
+            walk.path().clone_into(&mut found.path);
+            absolute.truncate(walk.parent().map_or(0, |level| level.absolute_length));
             push_name(&mut absolute, &name);
             let skips = |kind| {
                 self.filter.skips(
@@ -179,7 +175,7 @@ impl<'a> Walk<'a> {
                 }
             };
             match stat.map_or(kind, |stat| stat.kind()) {
-                Kind::Directory => self.enter(&mut levels, &found.path, &absolute, stat),
+                Kind::Directory => self.enter(&mut walk, &absolute, stat),
                 Kind::File if stat.is_none_or(|stat| self.admits(&stat)) => visit(&found)?,
                 _ => {}
             }
@@ -201,30 +197,23 @@ impl<'a> Walk<'a> {
             && self.output.is_none_or(|output| !output.is_same_file(file))
     }
 
-    fn enter(
-        &mut self,
-        levels: &mut Vec<Level>,
-        shown: &[u8],
-        absolute: &[u8],
-        identity: Option<Stat>,
-    ) {
+    fn enter(&mut self, walk: &mut Walk<Level>, absolute: &[u8], identity: Option<Stat>) {
+        let shown = walk.path();
         let pair = |level: &Level| level.identity.zip(identity);
-        let is_on_other_device = levels
-            .first()
+        let is_on_other_device = walk
+            .root()
             .and_then(pair)
             .is_some_and(|(top, this)| top.dev != this.dev);
-        if levels.len() as u64 >= self.max_depth || self.stays_on_device && is_on_other_device {
+        if walk.depth() as u64 >= self.max_depth || self.stays_on_device && is_on_other_device {
             return;
         }
-        if let Some(ancestor) = levels
-            .iter()
-            .find(|level| pair(level).is_some_and(|(known, this)| known.is_same_file(&this)))
+        if let Some((ancestor, _)) = walk
+            .ancestors()
+            .find(|(_, level)| pair(level).is_some_and(|(known, this)| known.is_same_file(&this)))
         {
             self.has_failed = true;
             if self.flags.shows_errors() {
-                let ancestor = lossy(or_dot(
-                    shown.get(..ancestor.shown_length).unwrap_or_default(),
-                ));
+                let ancestor = lossy(or_dot(ancestor));
                 warn(format_args!(
                     "File system loop found: {} points to an ancestor {ancestor}",
                     lossy(shown)
@@ -243,12 +232,13 @@ impl<'a> Walk<'a> {
                 .is_ok()
         };
         self.filter.enter(path(absolute), &holds);
-        levels.push(Level {
-            entries: entries.into_iter(),
-            shown_length: shown.len(),
-            absolute_length: absolute.len(),
-            identity,
-        });
+        walk.enter(
+            entries,
+            Level {
+                absolute_length: absolute.len(),
+                identity,
+            },
+        );
     }
 
     fn fail(&mut self, path: &[u8], error: &io::Error) {

@@ -1,7 +1,7 @@
 //! From the text of a script to its commands.
 
+use pinfold_posix::regex::{Options, Regex, Syntax};
 use toolbox_common::{Failure, Result, lossy};
-use toolbox_regex::{Options, Regex, Syntax};
 
 use crate::address::{Address, Selector};
 use crate::cursor::{Cursor, Origin, Part};
@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
         };
         match Regex::new(&escape::expand_operators(pattern), syntax, options) {
             Ok(regex) => Ok(self.script.regexes.add(regex)),
-            Err(error) if error == toolbox_regex::BARE_CLASS => {
+            Err(error) if error == pinfold_posix::regex::BARE_CLASS => {
                 Err(Failure::new(error.to_string()))
             }
             Err(error) => Err(cursor.fault(&error.to_string())),

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
+use pinfold_posix::regex::Regex;
 use toolbox_common::{Failure, Result};
-use toolbox_regex::Regex;
 
 use crate::address::Selector;
 use crate::substitute::Substitution;

@@ -1,6 +1,6 @@
 //! The `s` command.
 
-use toolbox_regex::{Captures, Regex};
+use pinfold_posix::regex::{Captures, Regex};
 
 use crate::escape;
 use crate::script::Pattern;

@@ -1,44 +1,18 @@
 //! Calls of built-in functions, and those on numbers and times.
 
+use pinfold_posix::time::Zone;
 use toolbox_common::{Result, lossy};
 use toolbox_sys::Time;
-use toolbox_time::Zone;
 
 use super::Machine;
 use crate::code::Builtin;
+use crate::random::Random;
 use crate::value::Value;
 use crate::{fatal, number};
 
+pub const TIME_FORMAT: &[u8] = b"%a %b %e %H:%M:%S %Z %Y";
 /// The bits that a double holds exactly.
 const EXACT_BITS: u64 = (1 << 53) - 1;
-
-/// SplitMix64. The same seed gives the same numbers, and a run starts with the same seed.
-pub struct Random {
-    seed: i64,
-    state: u64,
-}
-
-impl Random {
-    pub fn new(seed: i64) -> Random {
-        Random {
-            seed,
-            state: seed as u64,
-        }
-    }
-
-    fn next(&mut self) -> f64 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut bits = self.state;
-        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((bits ^ (bits >> 31)) >> 11) as f64 / (EXACT_BITS + 1) as f64
-    }
-
-    /// Returns the seed before.
-    fn reseed(&mut self, seed: i64) -> f64 {
-        std::mem::replace(self, Random::new(seed)).seed as f64
-    }
-}
 
 impl Machine<'_> {
     /// Pops `count` arguments, and returns the result.
@@ -101,9 +75,10 @@ impl Machine<'_> {
             (Builtin::Cos, [value]) => value.number().cos(),
             (Builtin::Atan2, [y, x]) => y.number().atan2(x.number()),
             (Builtin::Rand, _) => self.random.next(),
-            (Builtin::Srand, _) => self
-                .random
-                .reseed(arguments.first().map_or_else(now, Value::number) as i64),
+            (Builtin::Srand, _) => {
+                let seed = arguments.first().map_or_else(now, Value::number) as i64;
+                std::mem::replace(&mut self.random, Random::new(seed)).seed as f64
+            }
             (Builtin::Strtonum, [Value::Number(number)]) => *number,
             (Builtin::Strtonum, [text]) => {
                 number::scan_with_base(self.bytes(text).trim_ascii_start())
@@ -140,14 +115,12 @@ impl Machine<'_> {
     fn strftime(&self, arguments: &[Value]) -> Value {
         let format = arguments
             .first()
-            .map_or(b"%a %b %e %H:%M:%S %Z %Y".into(), |format| {
-                self.bytes(format)
-            });
+            .map_or(TIME_FORMAT.into(), |format| self.bytes(format));
         let time = Time {
             seconds: arguments.get(1).map_or_else(now, Value::number) as i64,
             nanos: 0,
         };
-        Value::text(&toolbox_time::format(
+        Value::text(&pinfold_posix::time::format(
             &format,
             time,
             &zone(arguments.get(2)),
@@ -156,7 +129,7 @@ impl Machine<'_> {
 }
 
 fn now() -> f64 {
-    toolbox_time::now().seconds as f64
+    pinfold_posix::time::now().seconds as f64
 }
 
 fn zone(is_utc: Option<&Value>) -> Zone {

@@ -118,7 +118,10 @@ impl Machine<'_> {
             }
             Op::PassElement => {
                 let (array, key) = self.pop_element()?;
-                array.with(key, |element| element.clone())
+                match array.with(key.clone(), |element| element.clone()) {
+                    Value::Unset => Value::ElementLink((array, key).into()),
+                    value => value,
+                }
             }
             Op::Subarray => {
                 let (array, key) = self.pop_element()?;
@@ -256,10 +259,10 @@ impl Machine<'_> {
     #[inline(never)]
     fn pop_mixed_comparison(&mut self, comparison: Comparison) -> bool {
         let (right, left) = (self.pop(), self.pop());
-        if let Some(right) = right.numeric()
-            && let Some(left) = left.numeric()
+        if let Some(second) = right.numeric_beside(&left)
+            && let Some(first) = left.numeric_beside(&right)
         {
-            return comparison.holds(left, right);
+            return comparison.holds(first, second);
         }
         comparison.accepts(self.text_order(&left, &right))
     }

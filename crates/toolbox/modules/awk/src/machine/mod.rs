@@ -11,16 +11,17 @@ mod watched;
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use pinfold_posix::regex::Regex;
+use pinfold_posix::text::Encoding;
 use rustc_hash::FxHashMap;
 use toolbox_common::{Failure, Result, lossy};
-use toolbox_regex::Regex;
 
-use crate::array::{Array, Key};
-use crate::chars::Encoding;
+use crate::array::Key;
 use crate::code::{Flow, Program};
 use crate::fatal;
 use crate::input::Terminator;
 use crate::printf::DEFAULT_FORMAT;
+use crate::random::Random;
 use crate::record::Record;
 use crate::streams::Streams;
 use crate::value::Value;
@@ -72,7 +73,7 @@ pub struct Machine<'a> {
     known_ascii: Option<Rc<[u8]>>,
     /// Spare room for building text.
     scratch: Vec<u8>,
-    random: builtins::Random,
+    random: Random,
     nested_sorts: usize,
     status: u8,
 }
@@ -102,7 +103,7 @@ impl<'a> Machine<'a> {
             regexes: FxHashMap::default(),
             known_ascii: None,
             scratch: Vec::new(),
-            random: builtins::Random::new(1),
+            random: Random::new(1),
             nested_sorts: 0,
             status: 0,
         };
@@ -164,7 +165,12 @@ impl<'a> Machine<'a> {
                 Value::input(toolbox_sys::bytes(&value)),
             );
         }
-        self.stack[var::PROCINFO] = Value::Array(Array::default());
+        let facts = self.array_in(var::PROCINFO)?;
+        // Made up, and above any of the host's, as the shell's are.
+        let process = (1 << 22) + toolbox_common::Random::default().below(1 << 22);
+        facts.set(Key::text(b"pid"), Value::Number(process as f64));
+        facts.set(Key::text(b"strftime"), Value::text(builtins::TIME_FORMAT));
+        facts.set(Key::text(b"version"), Value::text(b"5.2.1"));
         self.update_separators()
     }
 

@@ -67,6 +67,9 @@ impl Machine<'_> {
 
     pub(super) fn array_in(&mut self, slot: usize) -> Result<Array> {
         let slot = self.linked(slot);
+        if let Value::ElementLink(link) = &self.stack[slot] {
+            self.stack[slot] = Value::Array(link.0.with(link.1.clone(), as_array)?);
+        }
         as_array(&mut self.stack[slot]).map_err(|_| self.misuse(slot, "scalar", "as an array"))
     }
 
@@ -74,7 +77,7 @@ impl Machine<'_> {
     pub(super) fn scalar_in(&self, slot: usize) -> Result<Value> {
         match &self.stack[slot] {
             Value::Array(_) => Err(self.misuse(slot, "array", "in a scalar context")),
-            Value::Link(_) => Ok(Value::Unset),
+            Value::Link(_) | Value::ElementLink(_) => Ok(Value::Unset),
             value => Ok(value.clone()),
         }
     }

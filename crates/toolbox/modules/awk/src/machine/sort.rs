@@ -66,7 +66,7 @@ impl Machine<'_> {
         let destination = as_array(&mut rest.first().unwrap_or(source).clone())?;
         destination.fill(entries.into_iter().map(|entry| {
             if takes_indices {
-                entry.index
+                Value::text(&self.bytes(&entry.index))
             } else {
                 entry.value
             }

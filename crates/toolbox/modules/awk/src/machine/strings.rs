@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use pinfold_posix::regex::Captures;
+use pinfold_posix::text::Encoding;
 use toolbox_common::Result;
-use toolbox_regex::Captures;
 
 use super::Machine;
 use super::places::{Place, as_array};
 use crate::array::{Array, Key};
-use crate::chars::Encoding;
 use crate::code::{Builtin, Target};
 use crate::record::Splitter;
 use crate::value::Value;

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
+use pinfold_posix::regex::{Options, Regex, Syntax};
+use pinfold_posix::text::Encoding;
 use toolbox_common::{Result, lossy, parse_count};
-use toolbox_regex::{Options, Regex, Syntax};
 
 use super::Machine;
-use crate::chars::Encoding;
 use crate::code::Pattern;
 use crate::input::Terminator;
 use crate::printf::DEFAULT_FORMAT;

@@ -1,6 +1,7 @@
 //! Sort keys. Each line's keys become one string of bytes, so that all orders are `memcmp`.
 
-use toolbox_common::float::{self, count_digits};
+use pinfold_posix::decimal::Decimal;
+use pinfold_posix::float::{self, count_digits};
 use toolbox_common::{Failure, Random, Result, curly, parse_count, push_version_key};
 
 /// The ordering options, of one key or of the whole command.
@@ -234,7 +235,7 @@ impl Keys {
             }
             match (order.kind, &self.random) {
                 (Some(kind @ (b'n' | b'h')), _) => push_number(text, kind == b'h', out),
-                (Some(b'g'), _) => out.extend(float_rank(text).to_be_bytes()),
+                (Some(b'g'), _) => push_float(text, out),
                 (Some(b'M'), _) => out.push(month(text)),
                 (Some(b'V'), _) => push_version_key(text, out),
                 (Some(b'R'), Some(random)) => {
@@ -311,12 +312,32 @@ fn push_number(text: &[u8], has_unit: bool, out: &mut Vec<u8>) {
 }
 
 /// What is no number comes first, then NaN.
-fn float_rank(text: &[u8]) -> u64 {
-    match float::parse_prefix(text) {
-        None => 0,
-        Some((value, _)) if value.is_nan() => 1,
-        Some((value, _)) if value < 0.0 => !value.to_bits(),
-        Some((value, _)) => value.to_bits() | 1 << 63,
+fn push_float(text: &[u8], out: &mut Vec<u8>) {
+    /// A double's shortest form, such as `0.12345678901234568`, is seldom longer.
+    const SHORT: usize = 19;
+    const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+    let Some((value, rest)) = float::parse_prefix(text) else {
+        return out.extend([0; 8]);
+    };
+    let rank = match value {
+        _ if value.is_nan() => 1,
+        _ if value < 0.0 => !value.to_bits(),
+        _ => value.to_bits() | 1 << 63,
+    };
+    out.extend(rank.to_be_bytes());
+    // GNU has long doubles, so numbers that share a double are told apart: below, at or above its shortest form.
+    let number = text[..text.len() - rest.len()].trim_ascii_start();
+    let exact = (number.len() > SHORT || value.abs() >= EXACT_INTEGERS)
+        .then(|| Decimal::parse(number).zip(Decimal::shortest(value)));
+    match exact
+        .flatten()
+        .map(|(exact, near)| (exact.order(&near), exact))
+    {
+        Some((side, exact)) if side.is_ne() => {
+            out.push(1u8.wrapping_add_signed(side as i8));
+            out.extend(exact.sort_key());
+        }
+        _ => out.push(1),
     }
 }
 

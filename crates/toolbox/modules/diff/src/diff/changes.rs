@@ -221,7 +221,7 @@ fn slide_runs(classes: &[u32], is_changed: &mut [bool], others: &[bool]) {
         .split(|&is_changed| !is_changed)
         .map(|run| !run.is_empty())
         .collect();
-    let mut run = Run {
+    let mut run = ChangedLines {
         is_changed,
         start: 0,
         end: 0,
@@ -250,14 +250,14 @@ fn slide_runs(classes: &[u32], is_changed: &mut [bool], others: &[bool]) {
 }
 
 /// A run of changed lines, which swallows any other that it touches.
-struct Run<'a> {
+struct ChangedLines<'a> {
     is_changed: &'a mut [bool],
     start: usize,
     end: usize,
     unchanged_before: usize,
 }
 
-impl Run<'_> {
+impl ChangedLines<'_> {
     /// Becomes the next run, if there is one.
     fn advance(&mut self) -> bool {
         let Some(gap) = self.is_changed[self.end..]

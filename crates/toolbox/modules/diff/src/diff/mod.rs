@@ -12,6 +12,7 @@ use std::io;
 
 use toolbox_common::{Args, Failure, Result, Stdout, lossy, warn, warn_io};
 use toolbox_sys::{Kind, Stat};
+use toolbox_walk::Walk;
 
 use options::{Options, Style};
 
@@ -44,21 +45,21 @@ impl Side {
     }
 }
 
-struct Walk<'a> {
+struct Comparer<'a> {
     options: &'a Options,
-    /// The pairs of directories that lead here.
-    ancestors: Vec<[Option<Stat>; 2]>,
+    /// Through pairs of directories. Each entry says which sides lack it.
+    walk: Walk<[Side; 2], (Vec<u8>, [bool; 2])>,
 }
 
 pub fn run(args: Args) -> Result<u8> {
     let (options, pairs) = options::parse(args)?;
-    let mut walk = Walk {
+    let mut comparer = Comparer {
         options: &options,
-        ancestors: Vec::new(),
+        walk: Walk::new(b""),
     };
-    pairs
-        .into_iter()
-        .try_fold(SAME, |status, names| Ok(status.max(walk.operands(names)?)))
+    pairs.into_iter().try_fold(SAME, |status, names| {
+        Ok(status.max(comparer.operands(names)?))
+    })
 }
 
 fn join(directory: &[u8], name: &[u8]) -> Vec<u8> {
@@ -92,7 +93,7 @@ fn kind_name(stat: &Stat) -> &'static [u8] {
     }
 }
 
-impl Walk<'_> {
+impl Comparer<'_> {
     fn stat(&self, name: &[u8]) -> io::Result<Stat> {
         match name {
             b"-" => toolbox_sys::fstat(toolbox_sys::stdin()),
@@ -117,7 +118,21 @@ impl Walk<'_> {
                 .is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
             is_missing && self.options.takes_absent_as_empty[index] && stats[1 - index].is_ok()
         });
-        Ok(self.pair(names, is_absent))
+        let mut status = self.pair(names, is_absent);
+        while let Some((name, is_absent)) = self.walk.next_entry()
+            && let Some(sides) = self.walk.parent()
+        {
+            let is_lacking =
+                |&index: &usize| is_absent[index] && !self.options.takes_absent_as_empty[index];
+            if let Some(lacking) = (0..2).find(is_lacking) {
+                say(&[b"Only in ", &sides[1 - lacking].name, b": ", &name]);
+                status = status.max(DIFFERENT);
+            } else {
+                let names = sides.each_ref().map(|side| join(&side.name, &name));
+                status = status.max(self.pair(names, is_absent));
+            }
+        }
+        Ok(status)
     }
 
     fn pair(&mut self, names: [Vec<u8>; 2], is_absent: [bool; 2]) -> u8 {
@@ -130,7 +145,7 @@ impl Walk<'_> {
         let [Ok(first), Ok(second)] = sides else {
             return TROUBLE;
         };
-        let is_top = self.ancestors.is_empty();
+        let is_top = self.walk.depth() == 0;
         if let (Some(old), Some(new)) = (&first.stat, &second.stat) {
             let is_link = old.is_symlink() || new.is_symlink();
             if old.is_symlink() && new.is_symlink() {
@@ -154,7 +169,7 @@ impl Walk<'_> {
         if !first.is_dir() && !second.is_dir() {
             self.files(&[first, second])
         } else if is_top || self.options.is_recursive {
-            self.directories(&[first, second])
+            self.enter([first, second])
         } else {
             say(&[
                 b"Common subdirectories: ",
@@ -166,12 +181,12 @@ impl Walk<'_> {
         }
     }
 
-    fn directories(&mut self, sides: &[Side; 2]) -> u8 {
+    fn enter(&mut self, sides: [Side; 2]) -> u8 {
         let repeats = |index: usize| {
             let is_same = |stat: Stat| {
-                self.ancestors
-                    .iter()
-                    .filter_map(|pair| pair[index])
+                self.walk
+                    .ancestors()
+                    .filter_map(|(_, pair)| pair[index].stat)
                     .any(|above| above.is_same_file(&stat))
             };
             sides[index].stat.is_none_or(is_same)
@@ -190,43 +205,19 @@ impl Walk<'_> {
             .enumerate()
             .filter(|(_, side)| side.stat.is_some())
         {
-            let listed =
-                std::fs::read_dir(toolbox_sys::path(&side.name)).and_then(|mut listing| {
-                    listing.try_for_each(|entry| {
-                        entries
-                            .entry(toolbox_sys::into_bytes(entry?.file_name()))
-                            .or_insert([true; 2])[index] = false;
-                        Ok(())
-                    })
-                });
-            if let Err(error) = listed {
-                return trouble(&side.name, &error);
+            match toolbox_walk::list(&side.name) {
+                Ok(listed) => listed.into_iter().for_each(|entry| {
+                    entries.entry(entry.name).or_insert([true; 2])[index] = false
+                }),
+                Err(error) => return trouble(&side.name, &error),
             }
         }
         entries.retain(|name, _| {
             !self.options.excludes(name)
-                && (!self.ancestors.is_empty() || *name >= self.options.starting_file)
+                && (self.walk.depth() > 0 || *name >= self.options.starting_file)
         });
-        self.ancestors.push([sides[0].stat, sides[1].stat]);
-        let mut status = SAME;
-        for (name, is_absent) in entries {
-            status = status.max(
-                match (0..2)
-                    .find(|&index| is_absent[index] && !self.options.takes_absent_as_empty[index])
-                {
-                    Some(lacking) => {
-                        say(&[b"Only in ", &sides[1 - lacking].name, b": ", &name]);
-                        DIFFERENT
-                    }
-                    None => self.pair(
-                        sides.each_ref().map(|side| join(&side.name, &name)),
-                        is_absent,
-                    ),
-                },
-            );
-        }
-        self.ancestors.pop();
-        status
+        self.walk.enter(entries.into_iter().collect(), sides);
+        SAME
     }
 
     fn files(&self, sides: &[Side; 2]) -> u8 {
@@ -264,7 +255,7 @@ impl Walk<'_> {
             let changes = changes::find(&lines, options);
             differs = changes.iter().any(|change| !change.is_ignored);
             if !options.is_brief && (differs || prints_common_lines) {
-                print::print(options, sides, !self.ancestors.is_empty(), &lines, &changes);
+                print::print(options, sides, self.walk.depth() > 0, &lines, &changes);
             }
         }
         let [first, second] =

@@ -1,8 +1,8 @@
 //! `diff`'s command line.
 
+use pinfold_posix::glob::Wildcard;
+use pinfold_posix::regex::{Regex, Syntax};
 use toolbox_common::{Args, Context, Failure, Parsed, Result, lossy, parse_count, quote_if_needed};
-use toolbox_regex::{Regex, Syntax};
-use toolbox_walk::Wildcard;
 
 use super::formats::Formats;
 
@@ -226,7 +226,7 @@ fn style(parsed: &Parsed) -> Result<(Style, usize)> {
 
 fn any_of(patterns: &[Vec<u8>]) -> Result<Option<Regex>> {
     let patterns: Vec<&[u8]> = patterns.iter().map(Vec::as_slice).collect();
-    let options = toolbox_regex::Options {
+    let options = pinfold_posix::regex::Options {
         bytes: toolbox_common::is_byte_locale(),
         ..Default::default()
     };

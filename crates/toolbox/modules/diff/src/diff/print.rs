@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use pinfold_posix::time::Zone;
 use toolbox_common::{Stdout, strip_end};
-use toolbox_time::Zone;
 
 use super::changes::{Change, Lines};
 use super::options::{Options, Style};
@@ -106,8 +106,11 @@ fn quoted(name: &[u8]) -> Vec<u8> {
     for &byte in name {
         match byte {
             b'"' | b'\\' => text.extend([b'\\', byte]),
-            7..=13 => text.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
-            ..b' ' => text.extend(format!("\\{byte:03o}").bytes()),
+            ..b' ' => {
+                let mut escape = String::new();
+                pinfold_posix::quote::push_escape(&mut escape, byte);
+                text.extend(escape.bytes());
+            }
             _ => text.push(byte),
         }
     }
@@ -123,7 +126,7 @@ fn modified(side: &Side, style: Style) -> Vec<u8> {
             .stat
             .is_some_and(|stat| !stat.is_file() && stat.modified.seconds == 0)
     {
-        time = toolbox_time::now();
+        time = pinfold_posix::time::now();
     }
     let is_traditional = style == Style::Context && toolbox_common::is_byte_locale();
     let format = if is_traditional {
@@ -131,7 +134,7 @@ fn modified(side: &Side, style: Style) -> Vec<u8> {
     } else {
         "\t%F %T.%N %z"
     };
-    toolbox_time::format(format.as_bytes(), time, &Zone::local())
+    pinfold_posix::time::format(format.as_bytes(), time, &Zone::local())
 }
 
 /// The first and last line, or the one line, or the line before an empty range.

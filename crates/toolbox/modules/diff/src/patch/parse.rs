@@ -146,7 +146,7 @@ fn is_epoch(time: &str) -> bool {
         return time.trim() == "Thu Jan  1 00:00:00 1970";
     };
     let east = i64::from(zone / 100 * 60 + zone % 100) * if time.contains(" -") { -60 } else { 60 };
-    toolbox_time::Zone::utc().moment([year, month, day, hour, minute, second]) == east
+    pinfold_posix::time::Zone::utc().moment([year, month, day, hour, minute, second]) == east
 }
 
 fn git_names(text: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use pinfold_posix::time;
 use toolbox_common::{Stdout, mode, text_width};
 use toolbox_sys::{Kind, Stat, Time};
-use toolbox_time as time;
 
 use super::settings::{Layout, Settings};
 use super::{File, name};

@@ -8,6 +8,7 @@ use toolbox_common::{
     Args, Context, Result, Stdout, Tool, push_version_key, quote, quote_if_needed, text_width, warn,
 };
 use toolbox_sys::{Kind, Stat, Time};
+use toolbox_walk::Walk;
 
 use crate::{Status, paths};
 use layout::Printer;
@@ -72,7 +73,6 @@ fn run(args: Args) -> Result<u8> {
         printer: Printer::new(settings),
         shows_headers: settings.has("R") || settings.parsed.operands.len() > 1,
         has_printed: false,
-        ancestors: Vec::new(),
         status: Status::default(),
     };
     let here = [vec![b'.']];
@@ -92,7 +92,12 @@ fn run(args: Args) -> Result<u8> {
         lister.has_printed = true;
     }
     for directory in files.iter().filter(|file| !is_plain(file)) {
-        lister.list(&directory.name);
+        let mut walk = paths::walk(&directory.name);
+        lister.list(&directory.name, &mut walk);
+        while walk.next_entry().is_some() {
+            let directory = walk.path().to_vec();
+            lister.list(&directory, &mut walk);
+        }
     }
     Ok(lister.status.0)
 }
@@ -119,7 +124,6 @@ struct Lister<'a> {
     printer: Printer<'a>,
     shows_headers: bool,
     has_printed: bool,
-    ancestors: Vec<Stat>,
     status: Status,
 }
 
@@ -166,12 +170,13 @@ impl Lister<'_> {
         }
     }
 
-    fn list(&mut self, directory: &[u8]) {
+    /// Lists one directory, and under `-R` leaves its subdirectories to `walk`.
+    fn list(&mut self, directory: &[u8], walk: &mut Walk<Stat, (Vec<u8>, ())>) {
         let settings = self.settings;
         let own = (settings.has("R") && settings.has("L"))
             .then(|| paths::peek(directory))
             .flatten();
-        if own.is_some_and(|own| self.ancestors.iter().any(|above| above.is_same_file(&own))) {
+        if own.is_some_and(|own| walk.ancestors().any(|(_, above)| above.is_same_file(&own))) {
             warn(format_args!(
                 "{}: not listing already-listed directory",
                 quote_if_needed(directory)
@@ -179,10 +184,10 @@ impl Lister<'_> {
             self.status.0 = 2;
             return;
         }
-        let listed = paths::list(directory)
+        let listed = toolbox_walk::list(directory)
             .context(|| format!("cannot open directory {}", quote(directory)));
         let Some(entries) = self.status.check(listed) else {
-            self.status.0 = self.status.0.max(1 + u8::from(self.ancestors.is_empty()));
+            self.status.0 = self.status.0.max(1 + u8::from(walk.depth() == 0));
             return;
         };
         if self.shows_headers {
@@ -230,14 +235,9 @@ impl Lister<'_> {
         }
         self.printer.print(&files, &|_| true);
         if settings.has("R") {
-            self.ancestors.push(own.unwrap_or_default());
-            for file in files
-                .iter()
-                .filter(|file| file.kind == Kind::Directory && !paths::is_dot(&file.name))
-            {
-                self.list(&paths::join(directory, &file.name));
-            }
-            self.ancestors.pop();
+            files.retain(|file| file.kind == Kind::Directory && !paths::is_dot(&file.name));
+            let below = files.into_iter().map(|file| (file.name, ())).collect();
+            walk.enter(below, own.unwrap_or_default());
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::IsTerminal;
 
+use pinfold_posix::glob::Wildcard;
+use pinfold_posix::time::Zone;
 use toolbox_common::{Args, Failure, Parsed, Result, choose, curly, is_byte_locale, parse_count};
 use toolbox_sys::env_var;
-use toolbox_time::Zone;
-use toolbox_walk::Wildcard;
 
 use crate::blocks::Scale;
 

@@ -1,5 +1,7 @@
 //! Filters on arrays and objects.
 
+use std::cmp::Ordering;
+
 use jaq_core::ValT;
 
 use crate::value::{Outcome, Value, error};
@@ -79,7 +81,7 @@ pub fn add(input: Value) -> Outcome {
 
 pub fn reverse(input: Value) -> Outcome {
     match &input {
-        Value::Null => Ok(Vec::new().into()),
+        _ if length(input.clone())? == Value::count(0) => Ok(Vec::new().into()),
         Value::String(text) => Ok(text.chars().rev().collect::<String>().into()),
         _ => Ok(input
             .as_array("cannot be reversed")?
@@ -136,8 +138,16 @@ pub fn extreme(items: Value, keys: Value, is_greatest: bool) -> Outcome {
 }
 
 pub fn search(items: Value, wanted: Value) -> Outcome {
-    let found = items
-        .as_array("cannot be searched from")?
-        .binary_search_by(|item| item.order(&wanted));
-    Ok(found.map_or_else(|before| (-1.0 - before as f64).into(), Value::count))
+    let items = items.as_array("cannot be searched from")?;
+    // Of equal items the standard search may pick another than jq's.
+    let (mut start, mut end) = (0, items.len());
+    while start < end {
+        let middle = (start + end - 1) / 2;
+        match items[middle].order(&wanted) {
+            Ordering::Equal => return Ok(Value::count(middle)),
+            Ordering::Less => start = middle + 1,
+            Ordering::Greater => end = middle,
+        }
+    }
+    Ok((-1.0 - start as f64).into())
 }

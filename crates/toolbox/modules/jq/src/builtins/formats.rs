@@ -43,14 +43,8 @@ pub fn format(input: Value, name: Value) -> Outcome {
         "sh" => shell_words(&input)?,
         "base64" => encode(input.text().as_bytes(), BASE64, 4),
         "base32" => encode(input.text().as_bytes(), BASE32, 8),
-        "base64d" => {
-            return decode(&input.text(), BASE64)
-                .ok_or_else(|| input.fault("is not valid base64 data"));
-        }
-        "base32d" => {
-            return decode(&input.text(), BASE32)
-                .ok_or_else(|| input.fault("is not valid base32 data"));
-        }
+        "base64d" => return decode(&input, BASE64, "base64"),
+        "base32d" => return decode(&input, BASE32, "base32"),
         other => return Err(error(format_args!("{other} is not a valid format"))),
     };
     Ok(text.into())
@@ -78,6 +72,7 @@ fn percent_encoded(byte: u8) -> String {
 fn row(items: &[Value], format: &str, quote: fn(&str) -> String) -> Outcome<Vec<String>> {
     let cell = |item: &Value| match item {
         Value::Null => Ok(String::new()),
+        Value::Number(number, _) if number.is_nan() => Ok(String::new()),
         Value::String(text) => Ok(quote(text)),
         Value::Array(_) | Value::Object(_) => {
             Err(item.fault(&format!("is not valid in a {format} row")))
@@ -89,7 +84,9 @@ fn row(items: &[Value], format: &str, quote: fn(&str) -> String) -> Outcome<Vec<
 
 fn shell_words(input: &Value) -> Outcome<String> {
     let word = |item: &Value| match item {
-        Value::String(text) => Ok(format!("'{}'", escape(text, &[('\'', "'\\''")]))),
+        Value::String(text) => {
+            Ok(toolbox_common::lossy(&pinfold_posix::quote::single(text.as_bytes())).into_owned())
+        }
         Value::Array(_) | Value::Object(_) => Err(item.fault("can not be escaped for shell")),
         _ => Ok(item.to_string()),
     };
@@ -131,15 +128,18 @@ fn encode(bytes: &[u8], alphabet: &[u8], block: usize) -> String {
         .collect()
 }
 
-fn decode(text: &str, alphabet: &[u8]) -> Option<Value> {
+fn decode(input: &Value, alphabet: &[u8], name: &str) -> Outcome {
+    let text = input.text();
     let digits = text
         .bytes()
         .take_while(|&byte| byte != b'=')
         .map(|byte| memchr::memchr(byte, alphabet).map(|digit| digit as u8));
-    let digits: Vec<u8> = digits.collect::<Option<_>>()?;
-    Some(Value::lossy(&regroup(
-        digits.into_iter(),
-        alphabet.len().ilog2(),
-        8,
-    )))
+    let digits: Option<Vec<u8>> = digits.collect();
+    let digits = digits.ok_or_else(|| input.fault(&format!("is not valid {name} data")))?;
+    let width = alphabet.len().ilog2();
+    // A whole digit that adds to no byte shows that the text was cut off.
+    if digits.len() % 8 * width as usize % 8 >= width as usize {
+        return Err(input.fault(&format!("trailing {name} byte found")));
+    }
+    Ok(Value::lossy(&regroup(digits.into_iter(), width, 8)))
 }

@@ -12,8 +12,8 @@ use jaq_core::box_iter::box_once;
 use jaq_core::load::parse::Def;
 use jaq_core::native::{Fun, bome, v};
 use jaq_core::{Bind, Ctx, Cv, Exn, Native, RunPtr, ValXs};
+use pinfold_posix::time::Zone;
 use toolbox_common::{Stdout, lossy};
-use toolbox_time::Zone;
 
 use crate::inputs;
 use crate::value::{Outcome, Value, error, path};
@@ -161,13 +161,18 @@ pub fn natives() -> impl Iterator<Item = Fun<Data>> {
     let ours = TABLE
         .iter()
         .map(|&(name, arity, run)| (name, v(arity), Native::<Data>::new(run)));
-    let run: RunPtr<Data> = |cv| modify(cv.0, cv.1);
-    let modify: Fun<Data> = (
-        "_modify",
-        [Bind::Fun(()), Bind::Fun(())].into(),
-        Native::<Data>::new(run),
-    );
-    ours.chain([modify]).chain(jaq_core::funs())
+    let on_filters = |name, arity, run: RunPtr<Data>| -> Fun<Data> {
+        (
+            name,
+            vec![Bind::Fun(()); arity].into(),
+            Native::<Data>::new(run),
+        )
+    };
+    let others = [
+        on_filters("_modify", 2, |cv| modify(cv.0, cv.1)),
+        on_filters("_last", 1, last_or_null),
+    ];
+    ours.chain(others).chain(jaq_core::funs())
 }
 
 fn names() -> Value {
@@ -212,13 +217,25 @@ fn delete_paths<'a>((mut context, input): Cv<'a, Data>) -> ValXs<'a, Value> {
     box_once(delete_all(input, context.pop_var()))
 }
 
+fn last_or_null<'a>((mut context, input): Cv<'a, Data>) -> ValXs<'a, Value> {
+    let (filter, context) = context.pop_fun();
+    box_once(
+        filter
+            .run((context, input))
+            .try_fold(Value::Null, |_, next| next),
+    )
+}
+
 /// `paths |= update`, by finding the paths first.
 fn modify<'a>(mut context: Ctx<'a, Data>, input: Value) -> ValXs<'a, Value> {
     let ((update, update_context), (paths, paths_context)) = (context.pop_fun(), context.pop_fun());
     let run = || {
-        let (mut whole, mut doomed) = (input.clone(), Vec::new());
-        for found in paths.paths((paths_context, (input, Default::default()))) {
-            let mut steps: Vec<Value> = found?.1.iter().cloned().collect();
+        // All at once, so that nothing else holds the input, which can then change in place.
+        let found = paths.paths((paths_context, (input.clone(), Default::default())));
+        let found: Vec<_> = found.map(|found| found.map(|(_, steps)| steps)).collect();
+        let (mut whole, mut doomed) = (input, Vec::new());
+        for steps in found {
+            let mut steps: Vec<Value> = steps?.iter().cloned().collect();
             steps.reverse();
             let new = update
                 .run((update_context.clone(), path::get(whole.clone(), &steps)?))
@@ -228,7 +245,10 @@ fn modify<'a>(mut context: Ctx<'a, Data>, input: Value) -> ValXs<'a, Value> {
                 None => doomed.push(steps.into()),
             }
         }
-        delete_all(whole, doomed.into())
+        match doomed.is_empty() {
+            true => Ok(whole),
+            false => delete_all(whole, doomed.into()),
+        }
     };
     box_once(run())
 }

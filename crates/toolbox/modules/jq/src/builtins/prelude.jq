@@ -31,10 +31,15 @@ def range($from; $to):
   if [$from, $to | type] == ["number", "number"] then range($from; $to; 1)
   else error("Range bounds must be numeric") end;
 def range($to): range(0; $to);
+def _range($from; $to; $by): range($from; $to; $by);
+def range($from; $to; $by): if $by == 0 then empty else _range($from; $to; $by) end;
 def recurse(f): def down: ., (f | down); down;
 def recurse(f; condition): recurse(f | select(condition));
 def recurse: ..;
-def repeat(f): def again: ., (f | again); again;
+def repeat(f): def again: f, again; again;
+def _limit($n; stream): limit($n; stream);
+def limit($n; stream): if $n < 0 then stream else _limit($n; stream) end;
+def last(stream): _last(stream);
 def while(condition; f): def again: if condition then ., (f | again) else empty end; again;
 def until(condition; f): def again: if condition then . else f | again end; again;
 def isempty(stream): first((stream | false), true);
@@ -79,10 +84,7 @@ def in(whole): . as $key | whole | has($key);
 def inside(whole): . as $part | whole | contains($part);
 def to_entries: [keys_unsorted[] as $key | {$key, value: .[$key]}];
 def from_entries:
-  map({
-    (first((.key, .k, .name, .Name, .K, .Key | values), null) | tostring):
-    (if has("value") then .value elif has("v") then .v else .Value end)
-  }) | add // {};
+  map({(.key // .Key // .name // .Name): (if has("value") then .value else .Value end)}) | add // {};
 def with_entries(f): to_entries | map(f) | from_entries;
 def group_by(f): _group_by(map([f]));
 def sort_by(f): [group_by(f)[][]];
@@ -93,7 +95,7 @@ def max_by(f): _max_by(map([f]));
 def min: _min_by(.);
 def max: _max_by(.);
 def flatten($depth):
-  def leaves($depth): .[] | if type == "array" and $depth > 0 then leaves($depth - 1) else . end;
+  def leaves($depth): .[] | if type == "array" and $depth != 0 then leaves($depth - 1) else . end;
   if $depth < 0 then error("flatten depth must not be negative") else [leaves($depth)] end;
 def flatten: flatten(infinite);
 def transpose: [range(map(length) | max // 0) as $column | map(.[$column])];
@@ -134,11 +136,12 @@ def splits($regex; $flags): _pieces($regex; "g" + $flags)[] | strings;
 def splits($regex): splits($regex; null);
 def split($regex; $flags): [splits($regex; $flags)];
 def sub($regex; replacement; $flags):
-  _pieces($regex; $flags)
+  . as $text
+  | _pieces($regex; $flags)
   | map(if type == "object" then [replacement] else . end)
-  | range([(.[] | arrays | length), 1] | max) as $at
-  | map(if type == "array" then .[$at] else . end)
-  | add;
+  | ([.[] | arrays | length] | max // 0) as $count
+  | if $count == 0 then $text
+    else range($count) as $at | map(if type == "array" then .[$at] else . end) | add end;
 def sub($regex; replacement): sub($regex; replacement; null);
 def gsub($regex; replacement; $flags): sub($regex; replacement; "g" + $flags);
 def gsub($regex; replacement): sub($regex; replacement; "g");

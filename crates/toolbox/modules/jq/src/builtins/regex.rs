@@ -1,11 +1,11 @@
-//! Regular expressions, in Perl's syntax.
+//! Regular expressions, as Oniguruma reads Perl's syntax.
 
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use pinfold_posix::regex::{Captures, Options, Regex};
 use rustc_hash::FxHashMap;
-use toolbox_regex::{Captures, Options, Regex};
 
 use super::strings::NOT_TEXT;
 use crate::value::{Outcome, Value, error};
@@ -29,34 +29,6 @@ struct Pattern {
     skips_empty: bool,
 }
 
-/// In jq `\w` matches the letters of every script, and in Perl's syntax only ASCII.
-fn with_unicode_words(source: &str) -> String {
-    const WORD: &str = r"\w\p{L}\p{M}\p{Nd}";
-    let (mut out, mut rest, mut is_in_class) = (String::new(), source, false);
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '\\' => rest.ceil_char_boundary(2),
-            '[' if is_in_class && rest.starts_with("[:") => rest.find(":]").map_or(1, |at| at + 2),
-            // A `]` that comes first does not close the class.
-            '[' if !is_in_class => ["[]", "[^]"]
-                .iter()
-                .find(|start| rest.starts_with(**start))
-                .map_or(1, |start| start.len()),
-            _ => first.len_utf8(),
-        };
-        let (token, after) = rest.split_at(length);
-        match (token, is_in_class) {
-            (r"\w", true) => out.push_str(WORD),
-            (r"\w", false) => out.extend(["[", WORD, "]"]),
-            (r"\W", false) => out.extend(["[^", WORD, "]"]),
-            _ => out.push_str(token),
-        }
-        is_in_class = first == '[' || is_in_class && first != ']';
-        rest = after;
-    }
-    out
-}
-
 fn compile(source: &str, flags: &str) -> Outcome<Pattern> {
     if !flags.chars().all(|flag| "gixnps".contains(flag)) {
         return Err(error(format_args!(
@@ -64,28 +36,22 @@ fn compile(source: &str, flags: &str) -> Outcome<Pattern> {
         )));
     }
     let mode = |flag, prefix| if flags.contains(flag) { prefix } else { "" };
-    let whole = [
-        mode('x', "(?x)"),
-        mode('p', "(?s)"),
-        &with_unicode_words(source),
-    ]
-    .concat();
-    let regex = Regex::perl(
+    let whole = [mode('x', "(?x)"), mode('p', "(?s)"), source].concat();
+    let regex = Regex::oniguruma(
         whole.as_bytes(),
         Options {
             ignore_case: flags.contains('i'),
             ..Options::default()
         },
+        flags.contains('n'),
     )
     .map_err(|reason| error(format_args!("{source} is not a valid regex: {reason}")))?;
     let name = |index| {
-        source
-            .split(['<', '>', '\''])
-            .find(|word| regex.group_named(word.as_bytes()) == Some(index))
+        regex
+            .group_name(index)
+            .map(|name| toolbox_common::lossy(name).into_owned())
     };
-    let names = (1..=regex.groups())
-        .map(|index| name(index).map(str::to_owned))
-        .collect();
+    let names = (1..=regex.groups()).map(name).collect();
     Ok(Pattern {
         regex,
         names,
@@ -122,11 +88,9 @@ impl Pattern {
             .captures_at(text.as_bytes(), start, &mut captures)
         {
             start = self.regex.resume_after(text.as_bytes(), &found);
-            if !(self.skips_empty && found.is_empty()) {
-                visit(found, &captures);
-                if !self.is_global {
-                    break;
-                }
+            visit(found, &captures);
+            if !self.is_global {
+                break;
             }
         }
     }
@@ -135,10 +99,11 @@ impl Pattern {
         &'a self,
         captures: &'a Captures,
     ) -> impl Iterator<Item = (Option<&'a str>, Option<Range<usize>>)> {
-        self.names
-            .iter()
-            .enumerate()
-            .map(|(index, name)| (name.as_deref(), captures.get(index + 1)))
+        self.names.iter().enumerate().map(|(index, name)| {
+            // In jq every group of an empty match is empty, even one that took no part.
+            let empty = captures.get(0).filter(Range::is_empty);
+            (name.as_deref(), empty.or(captures.get(index + 1)))
+        })
     }
 }
 
@@ -150,10 +115,11 @@ fn part(text: &str, range: Option<Range<usize>>) -> Value {
 
 pub fn test(text: Value, source: Value, flags: Value) -> Outcome {
     let text = text.as_str(UNMATCHABLE)?;
-    Ok(pattern(&source, &flags)?
-        .regex
-        .is_match(text.as_bytes())
-        .into())
+    let (pattern, text) = (pattern(&source, &flags)?, text.as_bytes());
+    Ok(Value::Bool(match pattern.skips_empty {
+        true => pattern.regex.find(text).is_some(),
+        false => pattern.regex.is_match(text),
+    }))
 }
 
 /// The array of what `match` gives.
@@ -164,7 +130,7 @@ pub fn matches(text: Value, source: Value, flags: Value) -> Outcome {
     let (mut all, mut known) = (Vec::new(), (0, 0));
     pattern.each_match(text, &mut |found, captures| {
         known = (found.start, known.1 + count(known.0..found.start));
-        let describe = |range: Option<Range<usize>>, last| {
+        let describe = |range: Option<Range<usize>>, last: (&'static str, Value)| {
             let Some(range) = range else {
                 return Value::object([
                     ("offset", (-1.0).into()),
@@ -174,12 +140,18 @@ pub fn matches(text: Value, source: Value, flags: Value) -> Outcome {
                 ]);
             };
             let offset = known.1 + count(known.0..range.start) - count(range.start..known.0);
-            Value::object([
-                ("offset", Value::count(offset)),
+            let is_empty_group = range.is_empty() && last.0 == "name";
+            let mut middle = [
                 ("length", Value::count(count(range.clone()))),
                 ("string", part(text, Some(range))),
-                last,
-            ])
+            ];
+            middle.rotate_left(is_empty_group.into());
+            Value::object(
+                [("offset", Value::count(offset))]
+                    .into_iter()
+                    .chain(middle)
+                    .chain([last]),
+            )
         };
         let groups = pattern
             .groups(captures)

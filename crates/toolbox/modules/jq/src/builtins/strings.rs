@@ -41,6 +41,9 @@ pub fn explode(text: Value) -> Outcome {
 
 pub fn implode(codes: Value) -> Outcome {
     let letter = |code: &Value| {
+        if code.as_number()?.is_nan() {
+            return Err(code.fault("cannot be imploded"));
+        }
         Ok(char::from_u32(code.as_number()? as i64 as u32).unwrap_or(char::REPLACEMENT_CHARACTER))
     };
     codes
@@ -96,9 +99,8 @@ pub fn join(items: Value, separator: Value) -> Outcome {
 
 pub fn indices(text: Value, part: Value) -> Outcome {
     let (text, part) = both("indices", &text, &part)?;
-    let starts = text
-        .char_indices()
-        .enumerate()
-        .filter(|(_, (at, _))| !part.is_empty() && text[*at..].starts_with(part));
-    Ok(starts.map(|(index, _)| Value::count(index)).collect())
+    // jq 1.7 counts these in bytes.
+    let starts = (text.char_indices().map(|(at, _)| at))
+        .filter(|&at| !part.is_empty() && text[at..].starts_with(part));
+    Ok(starts.map(Value::count).collect())
 }

@@ -1,37 +1,13 @@
 //! Dates, which jq holds as seconds or as `[year, month from 0, day, hour, minute, second, weekday, day of year]`.
 
+use pinfold_posix::time::{MONTHS, WEEKDAYS, Zone};
 use toolbox_sys::Time;
-use toolbox_time::Zone;
 
 use super::strings;
 use crate::value::{Outcome, Value, error};
 
-const WEEKDAYS: [&str; 7] = [
-    "Sunday",
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-];
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-
 pub fn now() -> Value {
-    let now = toolbox_time::now();
+    let now = pinfold_posix::time::now();
     (now.seconds as f64 + (now.nanos / 1000) as f64 / 1e6).into()
 }
 
@@ -63,7 +39,7 @@ pub fn format(time: Value, format: Value, zone: &Zone) -> Outcome {
             .map_err(|_| error("strftime/1 requires parsed datetime inputs"))?,
     };
     let format = format.as_str(strings::NOT_TEXT)?.as_bytes();
-    Ok(Value::lossy(&toolbox_time::format(
+    Ok(Value::lossy(&pinfold_posix::time::format(
         format,
         Time { seconds, nanos: 0 },
         zone,
@@ -74,24 +50,41 @@ pub fn parse(text: Value, format: Value) -> Outcome {
     let (text, format) = strings::both("strptime", &text, &format)?;
     let mut reader = Reader {
         rest: text,
-        parts: [1900, 1, 1, 0, 0, 0],
+        parts: [1900, 1, 0, 0, 0, 0],
+        is_afternoon: false,
         seconds: None,
     };
-    if reader.read(format).is_none() || !reader.rest.trim_start().is_empty() {
+    if reader.read(format).is_none() || reader.rest.starts_with(|next: char| !next.is_whitespace())
+    {
         return Err(error(format_args!(
             "date \"{text}\" does not match format \"{format}\""
         )));
     }
+    if reader.is_afternoon {
+        reader.parts[3] = reader.parts[3] % 12 + 12;
+    }
     let seconds = reader
         .seconds
         .unwrap_or_else(|| Zone::utc().moment(reader.parts));
-    take_apart((seconds as f64).into(), &Zone::utc())
+    let mut parts = Zone::utc().parts(seconds);
+    // As in C, a day that the month lacks stays as it was read, and with no day it is 0.
+    if reader.seconds.is_none() && !format.contains("%j") {
+        parts[..6].copy_from_slice(&reader.parts.map(i64::from));
+    }
+    parts[1] -= 1;
+    let rest = (!reader.rest.is_empty()).then(|| reader.rest.into());
+    Ok(parts
+        .into_iter()
+        .map(|part| (part as f64).into())
+        .chain(rest)
+        .collect())
 }
 
 struct Reader<'a> {
     rest: &'a str,
     /// Year, month, day, hour, minute and second.
     parts: [i32; 6],
+    is_afternoon: bool,
     /// What `%s` read.
     seconds: Option<i64>,
 }
@@ -158,10 +151,11 @@ impl Reader<'_> {
             'd' | 'e' | 'j' => (2, self.number(1, if letter == 'j' { 366 } else { 31 })?),
             'H' | 'k' => (3, self.number(0, 23)?),
             'I' | 'l' => (3, self.number(1, 12)? % 12),
-            'p' => (
-                3,
-                i64::from(self.parts[3] % 12) + 12 * self.name(&["AM", "PM"])?,
-            ),
+            'p' => {
+                return self
+                    .name(&["AM", "PM"])
+                    .map(|half| self.is_afternoon = half == 1);
+            }
             'M' => (4, self.number(0, 59)?),
             'S' => (5, self.number(0, 61)?),
             's' => {

@@ -22,7 +22,7 @@ pub fn bounds_of(slice: &Object) -> Bounds<'_> {
 
 /// The place of `index` in an array of `length`, where negative numbers count from the end.
 pub fn position(index: f64, length: usize) -> Option<usize> {
-    let index = index.floor();
+    let index = index.trunc();
     Some(if index < 0.0 {
         index + length as f64
     } else {
@@ -35,6 +35,7 @@ pub fn position(index: f64, length: usize) -> Option<usize> {
 pub fn span(bounds: Bounds, length: usize) -> Outcome<Range<usize>> {
     let bound = |bound: Option<&Value>, default, round: fn(f64) -> f64| match bound {
         None | Some(Value::Null) => Ok(default),
+        Some(Value::Number(index, _)) if index.is_nan() => Ok(default),
         Some(Value::Number(index, _)) => {
             Ok(position(round(*index), length).unwrap_or(0).min(length))
         }

@@ -142,6 +142,11 @@ impl Value {
                 .unwrap_or(Ordering::Equal)
         }
         match (self, other) {
+            (Value::Number(left, ours), Value::Number(right, theirs))
+                if left == right && ours != theirs =>
+            {
+                number::order_digits(*left, ours.as_deref(), theirs.as_deref())
+            }
             (Value::Number(left, _), Value::Number(right, _))
                 if !left.is_nan() && !right.is_nan() =>
             {
@@ -174,6 +179,13 @@ impl PartialOrd for Value {
     fn partial_cmp(&self, other: &Value) -> Option<Ordering> {
         match (self, other) {
             (Value::Number(left, _), Value::Number(..)) if left.is_nan() => Some(Ordering::Less),
+            // What arithmetic has made is only a double.
+            (Value::Number(left, None), Value::Number(right, _))
+            | (Value::Number(left, _), Value::Number(right, None))
+                if left == right =>
+            {
+                Some(Ordering::Equal)
+            }
             _ => Some(self.order(other)),
         }
     }
@@ -206,7 +218,10 @@ macro_rules! conversions {
 conversions! {
     bool => |truth| Value::Bool(truth),
     f64 => |number| Value::Number(number, None),
-    isize => |number| Value::Number(number as f64, None),
+    isize => |integer| match i32::try_from(integer) {
+        Ok(small) => Value::Number(small.into(), None),
+        Err(_) => number::parse(&integer.to_string()).unwrap_or_default(),
+    },
     &str => |text| Value::String(text.into()),
     String => |text| Value::String(text.into()),
     Vec<Value> => |items| Value::Array(Rc::new(items)),

@@ -1,5 +1,9 @@
 //! Numbers to and from text. As in jq 1.7, a number keeps its digits until arithmetic touches it.
 
+use std::cmp::Ordering;
+
+use pinfold_posix::decimal::Decimal;
+
 use super::Value;
 
 /// An integer with no more digits than this is the same after a trip through a double.
@@ -10,10 +14,26 @@ pub fn parse(text: &str) -> Option<Value> {
     let unsigned = text.trim_start_matches(['+', '-']);
     let is_plain =
         unsigned.len() <= EXACT_DIGITS && unsigned.bytes().all(|byte| byte.is_ascii_digit());
-    let literal = (!is_plain && value.is_finite())
+    let literal = (!is_plain && !unsigned.starts_with(char::is_alphabetic))
         .then(|| canonical(unsigned, value.is_sign_negative()))
         .flatten();
     Some(Value::Number(value, literal.map(Into::into)))
+}
+
+/// Orders two numbers that have the same double, by the digits that they were written with.
+pub fn order_digits(value: f64, left: Option<&str>, right: Option<&str>) -> Ordering {
+    let exact = |digits: Option<&str>| {
+        digits.map_or_else(
+            || Decimal::shortest(value),
+            |digits| Decimal::parse(digits.as_bytes()),
+        )
+    };
+    match (exact(left), exact(right)) {
+        (Some(left), Some(right)) => left.order(&right),
+        // Infinity lies beyond whatever can be written.
+        (left, right) if value > 0.0 => left.is_none().cmp(&right.is_none()),
+        (left, right) => right.is_none().cmp(&left.is_none()),
+    }
 }
 
 /// The "to-scientific-string" of the General Decimal Arithmetic specification.
