@@ -13,8 +13,8 @@ use rustix::fs::Mode;
 
 use crate::files::Aliases;
 use crate::{
-    Budget, Decided, Grants, Halt, Launcher, Memory, Metadata, Observer, Pause, Process, Scratch,
-    Tier,
+    Budget, Decided, Grants, Halt, Launcher, Memory, Metadata, Observer, Pause, Process, Purpose,
+    Scratch, Tier, View,
 };
 
 /// How long a wait may last before it looks for a halt.
@@ -92,6 +92,8 @@ pub struct Context {
     pub(crate) depth: u32,
     probing: bool,
     umask: Option<u32>,
+    pub(crate) view: Option<Arc<dyn View>>,
+    pub(crate) purpose: Purpose,
 }
 
 impl Context {
@@ -116,6 +118,8 @@ impl Context {
             depth: 0,
             probing: false,
             umask: None,
+            view: None,
+            purpose: Purpose::Any,
         }
     }
 
@@ -287,7 +291,7 @@ impl Context {
     }
 
     /// The same, unless this call has said it already.
-    pub(crate) fn notice_once(&self, text: String) {
+    pub fn notice_once(&self, text: String) {
         let mut said = self
             .shared
             .notices

@@ -16,6 +16,7 @@ mod scratch;
 mod stream;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod view;
 
 pub use budget::{Budget, Memory, Pause, Process, Totals};
 pub use command::{Command, Launcher, MAX_COMMAND_DEPTH};
@@ -31,3 +32,4 @@ pub use halt::{Halt, Limit};
 pub use observer::{Change, Decided, Observer, Tier};
 pub use scratch::Scratch;
 pub use stream::{Capture, Sink, Stream};
+pub use view::{Purpose, View};

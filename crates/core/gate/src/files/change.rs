@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use super::SafePath;
 use super::decide::is_free_device;
 use super::secrets::NewFolder;
-use crate::{Context, SetTime};
+use crate::{Context, Purpose, SetTime};
 
 const SET_ID: u32 = 0o6000;
 
@@ -73,7 +73,7 @@ impl Context {
 
     /// Removes anything but a directory.
     pub fn remove_file(&self, path: &Path) -> io::Result<()> {
-        let target = self.editable_entry(path, false)?;
+        let target = (self.with_purpose(Purpose::Remove)).editable_entry(path, false)?;
         if target.is_dir() {
             return Err(Errno::ISDIR.into());
         }
@@ -83,7 +83,7 @@ impl Context {
 
     /// Removes an empty directory.
     pub fn remove_dir(&self, path: &Path) -> io::Result<()> {
-        let target = self.editable_entry(path, false)?;
+        let target = (self.with_purpose(Purpose::Remove)).editable_entry(path, false)?;
         self.require_movable(&target)?;
         let (parent, name) = self.begin_change(&target)?;
         Ok(rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR)?)
@@ -208,11 +208,23 @@ impl Context {
 
     /// A link above a guarded path would lead that path to a file that can be written under another name.
     pub(super) fn require_room_for_link(&self, path: &Path) -> io::Result<()> {
-        if !self.is_scratch(path) && self.policy().guards_below(path) {
+        (self.with_purpose(Purpose::Link)).require_unrefused(path)?;
+        let is_vetted = self.purpose == Purpose::Vetted;
+        if !is_vetted && !self.is_scratch(path) && self.policy().guards_below(path) {
             let why = "a link here would stand in for a denied or protected path";
             return Err(self.refuse_edit(path, why));
         }
         Ok(())
+    }
+
+    /// For an edit that has been allowed already, and that only the view may still refuse.
+    fn require_unrefused(&self, path: &Path) -> io::Result<()> {
+        match self.decide_path(Access::Edit, path, path) {
+            decision if matches!(decision.reason, Reason::Other(_)) => {
+                self.conclude(Access::Edit, path, path, decision)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn make_directory(&self, resolved: &Path, mode: u32) -> io::Result<()> {

@@ -76,6 +76,14 @@ impl Context {
 
     /// Decides on a path that has been resolved already, with nobody asked and nothing reported.
     pub fn decide_path(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
+        let decision = self.decide_by_place(access, given, resolved);
+        match &self.view {
+            Some(view) => view.amend(self, access, resolved, decision),
+            None => decision,
+        }
+    }
+
+    fn decide_by_place(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
         let refuse = |why: &str| Decision::refuse(Reason::Other(why.to_owned()));
         if is_free_device(resolved) && access != Access::Edit {
             return Decision::allow(Reason::Free);

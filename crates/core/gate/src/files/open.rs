@@ -76,7 +76,7 @@ impl OpenOptions {
         self.write || self.append || self.truncate
     }
 
-    pub(super) fn changes(self) -> bool {
+    pub(crate) fn changes(self) -> bool {
         self.writes() || self.create
     }
 
@@ -152,7 +152,8 @@ impl Context {
         };
         self.conclude(options.access(), path, path, decision)?;
         let (file, found) = opened?;
-        into_stream(file, found, options).map(Some)
+        self.through_view(path, into_stream(file, found, options)?, options)
+            .map(Some)
     }
 
     /// `None` if what was resolved is no longer there, so that the caller must start again.
@@ -212,7 +213,8 @@ impl Context {
         if is_new {
             self.restore_masked(&file, options.mode);
         }
-        into_stream(file, found, options).map(Some)
+        self.through_view(path, into_stream(file, found, options)?, options)
+            .map(Some)
     }
 }
 

@@ -125,6 +125,9 @@ impl Context {
             self.require(Access::Edit, &old.0, &old.1)?;
             self.require(Access::Edit, &new.0, &new.1)?;
         }
+        if let Some(view) = &self.view {
+            view.vet_move(self, &old.1, &new.1)?;
+        }
         if is_link {
             return self.require_room_for_link(&new.1);
         }
