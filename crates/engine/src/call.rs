@@ -94,7 +94,8 @@ impl OpenCall {
         let launcher = agent.run.dispatcher.clone();
         let cwd = lock(&agent.cwd).clone();
         ToolCall {
-            cx: Context::new(agent.gate.clone(), budget, observer.clone(), launcher),
+            cx: Context::new(agent.gate.clone(), budget, observer.clone(), launcher)
+                .with_view(pinfold_git::view()),
             cwd,
             observer,
             agent: self.agent,

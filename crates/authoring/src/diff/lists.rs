@@ -6,8 +6,8 @@
 use std::path::Path;
 
 use pinfold_policy::view::{
-    BARE_MARK, Catalog, DEPENDENCIES, Entry, GIT_FILES, GIT_FOLDERS, GIT_POINTERS, Mark, PROTECTED,
-    RuleSet, SECRETS, Segment, Token, below, bytes,
+    BARE_MARK, Catalog, DEPENDENCIES, Entry, GIT_FILES, GIT_FOLDERS, GIT_MODULES, GitFile, Mark,
+    PROTECTED, RuleSet, SECRETS, Segment, Token, below, bytes,
 };
 use pinfold_policy::{Call, Policy, Reason};
 
@@ -202,19 +202,19 @@ impl Paths<'_> {
             self.automata.text(b"/", EMPTY),
             self.automata.text(b"/", EVERYTHING),
         );
-        let (folders, pointers) = (
+        let locked = GIT_FILES.iter().filter(|(_, kind)| *kind != GitFile::Index);
+        let locked: Vec<_> = locked.map(|(name, _)| *name).collect();
+        let lock = self.in_any_case(&[".lock"], end);
+        let obeyed = [
+            self.in_any_case(&GIT_FILES.map(|(name, _)| name), end),
+            self.in_any_case(&locked, lock),
             self.in_any_case(&GIT_FOLDERS, below),
-            self.in_any_case(&GIT_POINTERS, end),
-        );
-        let ending = self.in_any_case(&["", ".lock"], end);
-        let data = [
-            self.automata.without(folders, pointers),
-            self.in_any_case(&GIT_FILES, ending),
+            self.in_any_case(&[GIT_MODULES], below),
         ];
-        let data = self.automata.any(&data);
-        let data = self.in_any_case(&["", "worktrees/*/"], data);
-        let other = self.automata.not(data);
-        let entry = self.in_any_case(&[".git/"], other);
+        let obeyed = self.automata.any(&obeyed);
+        let inside = [EMPTY, self.in_any_case(&["", "worktrees/*/"], obeyed)];
+        let inside = self.automata.any(&inside);
+        let entry = self.in_any_case(&[".git/"], inside);
         self.automata.repeat(self.name, entry)
     }
 

@@ -88,11 +88,6 @@ pub struct Program {
     pub command: Command,
     /// It was found on the host's `PATH`, so its file may be read without a rule.
     pub is_installed: bool,
-    /// What git finds as the system's settings.
-    pub git_settings: Vec<u8>,
-    /// It writes what the script chooses where the script chooses, so like the script it can plant no settings in
-    /// `$TMPDIR` or `$HOME`.
-    pub writes_for_script: bool,
 }
 
 impl Program {
@@ -102,8 +97,6 @@ impl Program {
             path,
             command,
             is_installed: false,
-            git_settings: Vec::new(),
-            writes_for_script: false,
         }
     }
 }

@@ -67,11 +67,6 @@ pub(crate) fn is_visible(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok()
 }
 
-/// Whether a file or a link has this name.
-pub(crate) fn is_non_folder(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|it| !it.is_dir())
-}
-
 /// The entries of a folder that can be read, each with its own type.
 pub(crate) fn list(folder: &Path) -> impl Iterator<Item = (OsString, FileType)> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();

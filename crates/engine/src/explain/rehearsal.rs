@@ -75,6 +75,7 @@ impl Rehearsal {
     fn context_for(&self, listener: Arc<Listener>) -> Context {
         let budget = Budget::new(self.policy().limits());
         Context::new(self.gate.clone(), budget, listener, self.dispatcher.clone())
+            .with_view(pinfold_git::view())
             .in_tier(Tier::Shell)
     }
 

@@ -20,14 +20,6 @@ const HOME_DEFAULTS: [(&str, &str); 6] = [
     ("VOLTA_HOME", ".volta"),
 ];
 
-/// Looking must not take git's index lock, and there is no terminal to ask for a password on. An editor would
-/// take commands from the script's input, so a message stays as git has prepared it.
-const FOR_GIT: [(&str, &str); 3] = [
-    ("GIT_OPTIONAL_LOCKS", "0"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_EDITOR", "true"),
-];
-
 /// Refuses the command if it has a variable that the script had no right to set. The jail adds `HOME`.
 pub(super) fn for_program(
     cx: &Context,
@@ -80,7 +72,7 @@ pub(super) fn for_program(
             );
         }
     }
-    for (name, value) in FOR_GIT {
+    for (name, value) in pinfold_git::ENVIRONMENT {
         offer(&mut variables, name.as_bytes(), value.into());
     }
     Ok(variables)

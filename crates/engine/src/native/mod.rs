@@ -3,7 +3,6 @@
 mod anticipate;
 mod environment;
 mod foresee;
-mod git;
 mod search;
 
 use std::os::unix::ffi::OsStrExt;
@@ -33,7 +32,6 @@ pub(crate) struct Native {
     /// The widest of the run's policies: what no tool of it can write, no subagent's can.
     policy: Policy,
     search: OnceLock<Search>,
-    git_settings: OnceLock<Vec<u8>>,
 }
 
 impl Native {
@@ -41,7 +39,6 @@ impl Native {
         Native {
             policy: policy.clone(),
             search: OnceLock::new(),
-            git_settings: OnceLock::new(),
         }
     }
 
@@ -124,11 +121,6 @@ impl Native {
         command.env = environment::for_program(cx, self.search(), &command)?;
         let mut program = Program::new(file, command);
         program.is_installed = self.search().is_installed(&program.path);
-        program.writes_for_script = git::writes_for_script(&program.path, &program.command.argv);
-        program.git_settings = self
-            .git_settings
-            .get_or_init(|| git::settings(&self.policy))
-            .clone();
         pinfold_jail::run(cx, program)
     }
 }

@@ -58,9 +58,11 @@ pub(super) fn supervisor(plan: &Plan) -> io::Result<OwnedFd> {
     add(plan.installed.as_ref().and_then(hold), read);
     // The gate locks the folder of scratch folders, and looks for a file's other hard links.
     add(hold("/"), AccessFs::ReadDir.into());
-    for folder in changeable(plan) {
+    let own = [plan.workspace.as_ref(), plan.scratch(), plan.git.cache()];
+    for folder in own.into_iter().chain(plan.git.git_folder()) {
         add(hold(folder), all);
     }
+    add(plan.git.working_tree().and_then(hold), read);
     for (root, is_editable) in &plan.outside {
         add(
             hold_nearest(root.as_ref(), *is_editable),
@@ -78,7 +80,7 @@ pub(super) fn program(plan: &Plan) -> io::Result<OwnedFd> {
         .into_iter()
         .chain(&plan.installed)
         .map(hold);
-    let hooks = plan.worktree.iter().map(|it| hold(&it.shared));
+    let hooks = plan.git.git_folder().map(hold);
     let outside = plan
         .outside
         .iter()
@@ -90,11 +92,6 @@ pub(super) fn program(plan: &Plan) -> io::Result<OwnedFd> {
     // The kernel reads a file to execute it.
     let rights = AccessFs::Execute | AccessFs::ReadFile;
     rule_set(abi(plan), handles.map(|it| (it, rights)).collect(), true)
-}
-
-fn changeable(plan: &Plan) -> impl Iterator<Item = &std::ffi::OsString> {
-    let shared = plan.worktree.iter().map(|it| &it.shared);
-    [&plan.workspace, &plan.scratch].into_iter().chain(shared)
 }
 
 fn hold(path: impl AsRef<Path>) -> Option<OwnedFd> {

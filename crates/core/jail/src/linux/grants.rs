@@ -11,7 +11,6 @@ use pinfold_policy::{Access, Decision, Policy, Reason};
 
 use super::lock;
 use super::plan::Plan;
-use super::worktree::Worktree;
 use crate::SYSTEM_PATHS;
 
 const WORLD_READS: u32 = 0o004;
@@ -19,9 +18,7 @@ const WORLD_SEARCHES: u32 = 0o001;
 
 #[derive(Debug)]
 pub(super) struct SystemGrants {
-    policy: Policy,
     installed: Option<OsString>,
-    worktree: Option<Worktree>,
     /// The user's and Pinfold's own folders, which stay closed even inside a system folder.
     private: Vec<PathBuf>,
     /// Whether everyone may reach into each folder that has been looked at.
@@ -29,7 +26,7 @@ pub(super) struct SystemGrants {
 }
 
 impl SystemGrants {
-    pub(super) fn new(policy: Policy, plan: &Plan) -> SystemGrants {
+    pub(super) fn new(policy: &Policy, plan: &Plan) -> SystemGrants {
         let places = policy.places();
         let own = [&places.home, &places.config, &places.cache]
             .into_iter()
@@ -45,9 +42,7 @@ impl SystemGrants {
             .collect();
         SystemGrants {
             private,
-            policy,
             installed: plan.installed.clone(),
-            worktree: plan.worktree.clone(),
             open_folders: Mutex::default(),
         }
     }
@@ -82,17 +77,6 @@ impl Grants for SystemGrants {
         // The filter lets programs see names and sizes anyway.
         if access == Access::Stat {
             return Some(Decision::allow(Reason::System));
-        }
-        let worktree = self.worktree.as_ref();
-        if let Some(name) = worktree.and_then(|it| it.as_part_of_git(access, resolved)) {
-            let as_if: PathBuf = self
-                .policy
-                .workspace()
-                .join(".git")
-                .iter()
-                .chain(name)
-                .collect();
-            return Some(self.policy.decide_file(access, &as_if, &as_if));
         }
         let is_granted = access != Access::Edit
             && (self.installed.as_deref() == Some(resolved.as_os_str())

@@ -19,7 +19,6 @@ mod request;
 mod streams;
 mod supervisor;
 mod sys;
-mod worktree;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

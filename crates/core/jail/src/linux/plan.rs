@@ -6,7 +6,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::channel::Usage;
-use super::worktree::Worktree;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Plan {
@@ -16,11 +15,12 @@ pub(super) struct Plan {
     /// Where the policy's rules reach outside the workspace, and whether they allow changes there.
     pub(super) outside: Vec<(OsString, bool)>,
     pub(super) loopback: bool,
-    pub(super) worktree: Option<Worktree>,
+    pub(super) git: pinfold_git::Setup,
     /// The agent's scratch folder.
     pub(super) scratch: OsString,
     /// This command's own folder in it, which holds its `$HOME`.
     pub(super) own: OsString,
+    /// Like the script, the program can then plant no settings in `$TMPDIR` or `$HOME`.
     pub(super) writes_for_script: bool,
 
     pub(super) program: OsString,

@@ -1,48 +1,94 @@
-//! Which of git's own files a tool may write: only those that git never obeys.
+//! Which of the files in a git folder git obeys, by their names alone. All other names in there are data.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{Lock, below};
-use crate::disk::Chooser;
+use super::{below, bytes};
 use crate::rule::path::first_name;
-use crate::{Places, Protection, disk};
+use crate::{Access, Decision, Policy, Protection, Verdict};
 
 /// With this file at the root, git takes the workspace itself for a repository as soon as `.git` is damaged, and
 /// obeys a `config` beside it.
 pub const BARE_MARK: &str = "HEAD";
 
-/// What may be written in a `.git`, in lower case: folders, with all in them.
-pub const GIT_FOLDERS: [&str; 4] = ["objects", "refs", "logs", "reftable"];
+/// Why git's file must not be written freely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GitFile {
+    /// `.git` itself: a git folder, or a file that names one.
+    Entry,
+    /// Settings, which name commands.
+    Config,
+    /// `hooks`, and all in it.
+    Hook,
+    /// Names the folder whose settings and hooks a linked worktree obeys.
+    CommonDir,
+    /// Names a linked worktree's `.git`.
+    Backlink,
+    /// Names another place to take objects from.
+    Source,
+    /// Says what the next commit holds.
+    Index,
+    /// The steps of a paused rebase or cherry-pick, which can be commands.
+    Todo,
+    /// The merge program of a paused rebase.
+    Strategy,
+    /// The same and more, for a paused cherry-pick.
+    SequencerOptions,
+    /// The options of a paused `git am`.
+    ApplyOptions,
+}
 
-/// Files, each also with `.lock`. A `*` is at one end.
-pub const GIT_FILES: [&str; 17] = [
-    "index*",
-    "sharedindex*",
-    "next-index-*",
-    "head",
-    "*_head",
-    "auto_merge",
-    "packed-refs",
-    "packed-refs.new",
-    "shallow",
-    "*_editmsg",
-    "merge_msg",
-    "squash_msg",
-    "merge_mode",
-    "merge_rr",
-    "merge_autostash",
-    "gc.pid",
-    "gc.log",
+/// In lower case. Each but the index is protected with `.lock` too, which git renames into place.
+pub const GIT_FILES: [(&str, GitFile); 12] = [
+    ("config", GitFile::Config),
+    ("config.worktree", GitFile::Config),
+    ("commondir", GitFile::CommonDir),
+    ("gitdir", GitFile::Backlink),
+    ("objects/info/alternates", GitFile::Source),
+    ("objects/info/http-alternates", GitFile::Source),
+    ("index", GitFile::Index),
+    ("rebase-merge/git-rebase-todo", GitFile::Todo),
+    ("rebase-merge/strategy", GitFile::Strategy),
+    ("sequencer/todo", GitFile::Todo),
+    ("sequencer/opts", GitFile::SequencerOptions),
+    ("rebase-apply/apply-opt", GitFile::ApplyOptions),
 ];
 
-/// In `objects`, but they make git read from elsewhere.
-pub const GIT_POINTERS: [&str; 2] = ["objects/info/alternates", "objects/info/http-alternates"];
+/// Protected with all in them. The last two are the old places for the addresses of remotes.
+pub const GIT_FOLDERS: [&str; 3] = ["hooks", "remotes", "branches"];
+
+/// Holds the git folders of submodules. Their names can have slashes, so only the disk tells what is data in there.
+pub const GIT_MODULES: &str = "modules";
+
+impl GitFile {
+    /// What a path from a git folder is, in any letter case, if git obeys it.
+    pub fn of(path: &[u8]) -> Option<GitFile> {
+        let is = |name: &[u8], known: &str| name.eq_ignore_ascii_case(known.as_bytes());
+        let (first, _) = first_name(path)?;
+        if GIT_FOLDERS.iter().any(|folder| is(first, folder)) {
+            return Some(if is(first, "hooks") {
+                GitFile::Hook
+            } else {
+                GitFile::Source
+            });
+        }
+        let is_file = |&&(name, kind): &&(&str, GitFile)| {
+            (path.split_at_checked(name.len())).is_some_and(|(start, end)| {
+                is(start, name) && (end.is_empty() || (kind != GitFile::Index && is(end, ".lock")))
+            })
+        };
+        GIT_FILES.iter().find(is_file).map(|(_, kind)| *kind)
+    }
+
+    /// Whether it belongs to a paused operation.
+    pub fn is_state(self) -> bool {
+        use GitFile::{ApplyOptions, SequencerOptions, Strategy, Todo};
+        matches!(self, Todo | Strategy | SequencerOptions | ApplyOptions)
+    }
+}
 
 pub(super) fn in_git(mut path: &[u8]) -> Option<Protection> {
     while let Some((name, rest)) = first_name(path) {
-        if is_git(name) && !is_plain_data(&rest.to_ascii_lowercase()) {
+        if is_git(name) && is_obeyed(&rest.to_ascii_lowercase()) {
             return Some(Protection::Git);
         }
         path = rest;
@@ -54,62 +100,29 @@ pub(super) fn is_git(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(b".git")
 }
 
-pub(super) fn is_plain_data(path: &[u8]) -> bool {
-    // A linked worktree keeps its own index and `HEAD` in `worktrees/NAME`.
-    let path = below(b"worktrees", path)
+fn is_obeyed(path: &[u8]) -> bool {
+    // A linked worktree has a git folder of its own in `worktrees/NAME`.
+    let inner = below(b"worktrees", path)
         .and_then(first_name)
         .map_or(path, |(_, rest)| rest);
-    let Some((name, rest)) = first_name(path) else {
-        return false;
-    };
-    if GIT_FOLDERS.iter().any(|folder| folder.as_bytes() == name) {
-        return !GIT_POINTERS
-            .iter()
-            .any(|pointer| pointer.as_bytes() == path);
-    }
-    let is_listed = |name: &[u8]| {
-        GIT_FILES.iter().any(|file| match file.as_bytes() {
-            [b'*', end @ ..] => name.ends_with(end),
-            [start @ .., b'*'] => name.starts_with(start),
-            whole => name == whole,
-        })
-    };
-    rest.is_empty() && (is_listed(name) || name.strip_suffix(b".lock").is_some_and(is_listed))
+    path.is_empty()
+        || GitFile::of(inner).is_some()
+        || below(GIT_MODULES.as_bytes(), inner).is_some()
 }
 
-/// What git obeys under another name than `.git`.
-pub(super) fn locks(places: &Places) -> Vec<Lock> {
-    let mut locks = Vec::new();
-    for name in [".git/hooks", ".git/config"] {
-        locks.extend(Lock::behind_link(name, Protection::Git, places));
+impl Policy {
+    /// What the rules say of a resolved path, were it neither protected nor secret.
+    pub fn decide_by_rules_alone(&self, access: Access, path: &Path) -> Decision {
+        self.decide_by_rules(access, bytes(path), bytes(path))
     }
-    if disk::is_non_folder(&places.workspace.join(BARE_MARK)) {
-        let along = Lock::along(Path::new(".git"), Protection::Git, places);
-        for mut lock in along {
-            lock.stands_for = Some(BARE_MARK.to_owned());
-            locks.push(lock);
-        }
-    }
-    locks.extend(on_git_folder(places));
-    locks
-}
 
-/// Where the root's `.git` is a link or a `gitdir:` file, git obeys the folder that it names.
-fn on_git_folder(places: &Places) -> Vec<Lock> {
-    let text = disk::read(&places.workspace.join(".git"), Chooser::Policy, 4096);
-    let named = text
-        .as_ref()
-        .ok()
-        .and_then(|it| it.strip_prefix(b"gitdir: "));
-    let folder = Path::new(OsStr::from_bytes(
-        named.map_or(b".git", <[u8]>::trim_ascii_end),
-    ));
-    let mut locks = Lock::along(folder, Protection::Git, places);
-    // One that is in a `.git` has its protection by that name.
-    locks.retain(|lock| !lock.path().split(|&byte| byte == b'/').any(is_git));
-    for lock in &mut locks {
-        lock.stands_for = Some(".git".to_owned());
-        lock.is_git_folder = !lock.is_link();
+    /// Whether they allow it, with nobody asked.
+    pub fn rules_allow(&self, access: Access, path: &Path) -> bool {
+        self.decide_by_rules_alone(access, path).verdict == Verdict::Allow
     }
-    locks
+
+    /// Whether `unprotect` covers a resolved path in every layer.
+    pub fn unprotects(&self, path: &Path) -> bool {
+        self.is_unprotected(bytes(path))
+    }
 }

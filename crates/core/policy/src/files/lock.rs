@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{below, bytes, git, protected};
+use super::{below, bytes, protected};
 use crate::places::USUAL_FOLDERS;
 use crate::text::folded;
 use crate::{Places, Protection, disk};
@@ -18,8 +18,6 @@ pub struct Lock {
     why: Protection,
     /// For the target of a link with a protected name: that name, which `unprotect` can lift.
     pub stands_for: Option<String>,
-    /// It is git's folder under another name, so its plain data stays writable.
-    pub(super) is_git_folder: bool,
 }
 
 impl Lock {
@@ -34,7 +32,6 @@ impl Lock {
             },
             why,
             stands_for: None,
-            is_git_folder: false,
         };
         let links = trail
             .links
@@ -89,7 +86,6 @@ impl Lock {
         }
 
         locks.extend(protected::locks(places));
-        locks.extend(git::locks(places));
         locks
     }
 
@@ -104,17 +100,10 @@ impl Lock {
     }
 
     pub(super) fn holds(&self, path: &[u8]) -> bool {
-        let is_open =
-            |rest: &[u8]| self.is_git_folder && git::is_plain_data(&rest.to_ascii_lowercase());
-        !self.is_link() && below(&self.path, path).is_some_and(|rest| !is_open(rest))
+        !self.is_link() && below(&self.path, path).is_some()
     }
 
-    /// Whether a link at `path` could lead a protected name to another file.
-    pub(super) fn forbids_link(&self, path: &[u8]) -> bool {
-        self.is_at_or_below(path) || (self.is_git_folder && below(&self.path, path).is_some())
-    }
-
-    fn is_at_or_below(&self, folder: &[u8]) -> bool {
+    pub(super) fn is_at_or_below(&self, folder: &[u8]) -> bool {
         below(folder, &self.path).is_some()
     }
 

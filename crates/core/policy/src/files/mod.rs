@@ -275,7 +275,7 @@ impl Policy {
         let name = below(&workspace, &path).unwrap_or(&path);
         below(&path, &workspace).is_some()
             || name.split(|&byte| byte == b'/').any(git::is_git)
-            || self.locks().iter().any(|lock| lock.forbids_link(&path))
+            || self.locks().iter().any(|lock| lock.is_at_or_below(&path))
             || (catalog::PROTECTED.passes_through(name) && !self.is_unprotected(bytes(directory)))
             || self.restricts_below(bytes(directory))
     }

@@ -19,7 +19,6 @@ use vacant::{Vacant, reap_later};
 
 use super::channel::{self, Ending, Usage};
 use super::plan::{Descriptor, Plan};
-use super::worktree::Worktree;
 use super::{confine, streams};
 use crate::{Program, Support};
 
@@ -54,9 +53,9 @@ fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Res
     } = Vacant::take()?;
     let mut folder = OwnFolder::new(cx.scratch());
     let serve = move |folder: &OwnFolder| {
-        folder.fill(cx.scratch(), program)?;
+        folder.fill(cx.scratch())?;
         let (descriptors, mut handles, pumps) = streams::prepare(&program.command.descriptors)?;
-        let plan = plan(cx, support, program, folder, descriptors);
+        let plan = plan(cx, support, program, folder, descriptors)?;
         handles.extend([confine::supervisor(&plan)?, confine::program(&plan)?]);
         channel::send_handles(
             &line,
@@ -86,7 +85,8 @@ fn plan(
     program: &Program,
     folder: &OwnFolder,
     descriptors: Vec<Descriptor>,
-) -> Plan {
+) -> io::Result<Plan> {
+    let (git, git_settings) = pinfold_git::Setup::prepare(cx, &folder.path)?;
     let (policy, command) = (cx.policy(), &program.command);
     let outside = policy.outside_roots().into_iter();
     let installed = program
@@ -100,10 +100,10 @@ fn plan(
             .map(|(root, access)| (root.into(), access == Access::Edit))
             .collect(),
         loopback: policy.native().loopback,
-        worktree: Worktree::find(cx),
+        git,
         scratch: cx.scratch().root().into(),
         own: folder.path.clone().into(),
-        writes_for_script: program.writes_for_script,
+        writes_for_script: pinfold_git::writes_for_script(&program.path, &command.argv),
         program: program.path.clone().into(),
         installed: installed.flatten().map(Into::into),
         argv: command.argv.clone(),
@@ -123,11 +123,8 @@ fn plan(
         },
     };
     plan.offer_variable("HOME", folder.home().as_os_str().as_bytes());
-    plan.offer_variable(
-        "GIT_CONFIG_SYSTEM",
-        folder.git_settings().as_os_str().as_bytes(),
-    );
-    plan
+    plan.offer_variable("GIT_CONFIG_SYSTEM", git_settings.as_os_str().as_bytes());
+    Ok(plan)
 }
 
 /// Says what a shell would, and gives its status.
@@ -160,20 +157,16 @@ impl OwnFolder {
         }
     }
 
-    fn fill(&self, scratch: &Scratch, program: &Program) -> io::Result<()> {
+    fn fill(&self, scratch: &Scratch) -> io::Result<()> {
         scratch.ensure()?;
         for folder in [&self.path, &self.home()] {
             DirBuilder::new().mode(0o700).create(folder)?;
         }
-        std::fs::write(self.git_settings(), &program.git_settings)
+        Ok(())
     }
 
     fn home(&self) -> PathBuf {
         self.path.join("home")
-    }
-
-    fn git_settings(&self) -> PathBuf {
-        self.path.join("gitconfig")
     }
 }
 

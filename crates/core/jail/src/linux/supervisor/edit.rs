@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use pinfold_gate::{OpenOptions, SetTime, Time};
+use pinfold_git::Operation;
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 
@@ -13,14 +14,19 @@ use crate::linux::request::{Edit, Place, Precision};
 
 impl Supervisor {
     pub(super) fn edit(&'static self, caller: &Caller, edit: Edit) -> io::Result<()> {
-        let cx = &self.cx;
+        let (cx, git) = (&self.cx, &self.git);
         let masked = || caller.umask().map(|mask| cx.with_umask(mask));
         let entry = |place| match self.target(caller, place)? {
             Target::Named(path) => Ok(path),
             _ => Err(io::Error::from(Errno::PERM)),
         };
         match edit {
-            Edit::MakeDirectory(place, mode) => masked()?.create_dir(&entry(place)?, mode as u32),
+            Edit::MakeDirectory(place, mode) => {
+                let (cx, path, mode) = (masked()?, entry(place)?, mode as u32);
+                git.change(&cx, caller, Operation::MakeFolder(&path, mode), || {
+                    cx.create_dir(&path, mode)
+                })
+            }
             Edit::MakeNode(place, mode) => match FileType::from_raw_mode(mode as u32) {
                 FileType::Fifo => masked()?.create_fifo(&entry(place)?, mode as u32),
                 FileType::RegularFile | FileType::Unknown => {
@@ -31,27 +37,44 @@ impl Supervisor {
                 }
                 _ => Err(Errno::PERM.into()),
             },
-            Edit::Remove(place) => match place.flags {
-                0 => cx.remove_file(&entry(place)?),
-                libc::AT_REMOVEDIR => cx.remove_dir_native(&entry(place)?),
-                _ => Err(Errno::INVAL.into()),
-            },
-            Edit::Rename(from, to, flags) => match flags as u32 {
-                0 => cx.rename(&entry(from)?, &entry(to)?),
-                libc::RENAME_NOREPLACE => cx.rename_new(&entry(from)?, &entry(to)?),
-                // As on file systems that cannot exchange two entries.
-                _ => Err(Errno::INVAL.into()),
-            },
-            Edit::Link(from, to) => {
-                let file = self.file(caller, from)?.ok_or(Errno::NOENT)?;
-                cx.hard_link(&file, &entry(to)?, from.has(libc::AT_SYMLINK_FOLLOW))
+            Edit::Remove(place) => {
+                let path = entry(place)?;
+                git.change(cx, caller, Operation::Remove(&path), || match place.flags {
+                    0 => cx.remove_file(&path),
+                    libc::AT_REMOVEDIR => cx.remove_dir_native(&path),
+                    _ => Err(Errno::INVAL.into()),
+                })
             }
-            Edit::Symlink(text, place) => cx.symlink(&caller.text(text)?, &entry(place)?),
+            Edit::Rename(from, to, flags) => {
+                let (from, to) = (entry(from)?, entry(to)?);
+                match flags as u32 {
+                    0 => git.change(cx, caller, Operation::Rename(&from, &to), || {
+                        cx.rename(&from, &to)
+                    }),
+                    libc::RENAME_NOREPLACE => cx.rename_new(&from, &to),
+                    // As on file systems that cannot exchange two entries.
+                    _ => Err(Errno::INVAL.into()),
+                }
+            }
+            Edit::Link(from, to) => {
+                let (file, to) = (self.file(caller, from)?.ok_or(Errno::NOENT)?, entry(to)?);
+                git.change(cx, caller, Operation::Link(&file, &to), || {
+                    cx.hard_link(&file, &to, from.has(libc::AT_SYMLINK_FOLLOW))
+                })
+            }
+            Edit::Symlink(text, place) => {
+                let (text, path) = (caller.text(text)?, entry(place)?);
+                git.change(cx, caller, Operation::Symlink(&text, &path), || {
+                    cx.symlink(&text, &path)
+                })
+            }
             Edit::SetMode(place, mode) => self.on_file(caller, place, |path| {
                 if !place.follows() && cx.metadata(&path, false)?.is_symlink() {
                     return Err(Errno::OPNOTSUPP.into());
                 }
-                cx.set_mode(&path, mode as u32)
+                git.change(cx, caller, Operation::SetMode(&path, mode as u32), || {
+                    cx.set_mode(&path, mode as u32)
+                })
             }),
             // Owners never change, but programs may ask for those that a file already has.
             Edit::SetOwner(place, user, group) => self.on_file(caller, place, |path| {
@@ -66,7 +89,9 @@ impl Supervisor {
                 let [accessed, modified] =
                     [0, 1].map(|index| time(caller, address, index, precision));
                 self.on_file(caller, place, |path| {
-                    cx.set_times(&path, place.follows(), accessed?, modified?)
+                    git.change(cx, caller, Operation::Touch(&path), || {
+                        cx.set_times(&path, place.follows(), accessed?, modified?)
+                    })
                 })
             }
             Edit::Truncate(place, length) => {

@@ -3,6 +3,7 @@
 mod caller;
 mod edit;
 mod execute;
+mod git;
 mod growth;
 mod open;
 mod pool;
@@ -19,6 +20,7 @@ use std::time::Duration;
 
 pub(super) use caller::Caller;
 use execute::Executions;
+use git::Git;
 use growth::Growth;
 use pinfold_gate::{Budget, Command, Context, Gate, Halt, Launcher, Scratch, Tier};
 use pinfold_policy::{Access, Policy};
@@ -67,6 +69,7 @@ struct Supervisor {
     shared_memory: PathBuf,
     growth: Growth,
     executions: Executions,
+    git: Git,
     network: Network,
     is_closing: AtomicBool,
 }
@@ -95,7 +98,8 @@ pub(super) fn supervise() -> io::Result<()> {
     let (pool, first_thread) = Pool::start()?;
     let policy = Policy::from_bytes(&plan.policy).map_err(io::Error::other)?;
     let remote = Arc::new(Remote::new(line));
-    let cx = context(policy, &plan, Arc::clone(&remote))?;
+    let git = Git::new(&plan.git);
+    let cx = context(policy, &plan, Arc::clone(&remote))?.with_view(git.assistant.view());
     // The first decision builds the rules' index.
     cx.decide_path(Access::Read, plan.program.as_ref(), plan.program.as_ref());
     let supervisor: &Supervisor = Box::leak(Box::new(Supervisor {
@@ -108,12 +112,14 @@ pub(super) fn supervise() -> io::Result<()> {
         shared_memory: Path::new(&plan.own).join("shm"),
         growth,
         executions: Executions::new(plan.argv),
+        git,
         network,
         is_closing: AtomicBool::new(false),
     }));
     first_thread.send(supervisor).map_err(|_| Errno::AGAIN)?;
     let ending = watch.until_the_end(supervisor, &started);
     supervisor.network.close();
+    supervisor.git.assistant.finish(&supervisor.cx);
     supervisor.remote.send_now(&Report::Finished(ending))?;
     // Pinfold need not wait for this.
     Scratch::remove_tree(plan.own.as_ref());
@@ -128,7 +134,7 @@ fn context(policy: Policy, plan: &Plan, remote: Arc<Remote>) -> io::Result<Conte
     let scratch = Scratch::borrowed(plan.scratch())
         .with_home(plan.own.clone().into())
         .guarded(plan.writes_for_script);
-    let grants = Box::new(SystemGrants::new(policy.clone(), plan));
+    let grants = Box::new(SystemGrants::new(&policy, plan));
     let gate = Gate::with_grants(policy, Arc::new(scratch), Some(grants))?;
     let cx = Context::new(gate, Budget::new(&limits), remote, Arc::new(NoLauncher));
     Ok(cx.in_tier(Tier::Native).within_unit().probing())
@@ -144,12 +150,16 @@ fn allow_many_descriptors() {
 impl Supervisor {
     fn serve(&'static self, call: &libc::seccomp_notif) {
         let caller = Caller::new(&self.listener, call);
+        self.git.assistant.settle(&self.cx);
         let result = match filter::decode(&call.data) {
             _ if self.is_closing.load(Relaxed) => return,
             Some(Request::Open(place, flags, mode)) => self.open(&caller, place, flags, mode),
             Some(Request::MemoryFile(name, flags)) => self.make_memory_file(&caller, name, flags),
             Some(Request::Edit(edit)) => self.edit(&caller, edit).map(|()| Reply::Done),
-            Some(Request::Execute(place, argv)) => self.execute(&caller, place, argv),
+            Some(Request::Execute(place, argv)) => {
+                self.git.forget(&caller);
+                self.execute(&caller, place, argv)
+            }
             Some(Request::Socket(request)) => {
                 self.network
                     .serve(&self.cx, &caller, request, || self.before_waiting())

@@ -116,11 +116,15 @@ impl Supervisor {
         flags: OFlags,
         mode: u64,
     ) -> io::Result<OwnedFd> {
-        let opened = match flags.contains(OFlags::CREATE) {
-            true => (self.cx.with_umask(caller.umask()?)).open_native(path, flags, mode as u32),
-            false => self.cx.open_native(path, flags, 0),
+        let (cx, mode) = match flags.contains(OFlags::CREATE) {
+            true => (&self.cx.with_umask(caller.umask()?), mode as u32),
+            false => (&self.cx, 0),
         };
-        match opened? {
+        let opened = match self.git.open(cx, caller, path, flags, mode)? {
+            Some(file) => Opened::File(file),
+            None => cx.open_native(path, flags, mode)?,
+        };
+        match opened {
             Opened::File(file) => {
                 if flags.intersects(OFlags::WRONLY | OFlags::RDWR) {
                     self.growth.track(&file, caller.thread)?;

@@ -1,0 +1,410 @@
+//! The gate's view of git's files, for one call and for every tier.
+//!
+//! Through it, no hidden blob and no credential in git's settings is read. Nothing that git obeys is written, unless
+//! the [`Assistant`](crate::Assistant) has checked it, and no folder becomes a git folder with such a file in it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use pinfold_gate::{Context, Purpose, Tier, View};
+use pinfold_policy::view::GitFile;
+use pinfold_policy::{Access, Decision, Protection, Reason, Verdict};
+
+use crate::config::{self, Config};
+use crate::folder::{self, Control};
+use crate::obeyed::{self, Mentions, Obeyed};
+use crate::repository::Repository;
+use crate::store::{Hidden, Part, Search};
+use crate::{Setup, cache, disk, lock, refusal, refuse};
+
+/// A long command sees a change to git's settings after this time. Each call sees it at once.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+
+/// What git obeys, by the folder whose `.git` leads to it.
+type ObeyedByFolder = HashMap<PathBuf, Arc<[Obeyed]>>;
+
+#[derive(Default)]
+pub(crate) struct Guard {
+    main: OnceLock<Option<Repository>>,
+    user: OnceLock<Mentions>,
+    cache_root: OnceLock<PathBuf>,
+    /// The workspace's folder in the cache, and what stands for the policy there.
+    cache: OnceLock<(PathBuf, String)>,
+    obeyed: Mutex<Option<(Instant, ObeyedByFolder)>>,
+    /// For each store, what is hidden in it, and up to what time that is complete.
+    stores: Mutex<HashMap<PathBuf, (i128, Arc<Hidden>)>>,
+    /// Objects that this call has made, and so knows.
+    written: Mutex<HashSet<PathBuf>>,
+    /// Alternate stores of Pinfold's that a program has been pointed to.
+    alternates: Mutex<HashSet<PathBuf>>,
+}
+
+impl View for Guard {
+    fn amend(&self, cx: &Context, access: Access, path: &Path, decision: Decision) -> Decision {
+        if access == Access::Stat {
+            return decision;
+        }
+        let decision = self.widen(cx, access, path, decision);
+        let is_final = match decision.reason {
+            Reason::Protected(why) => !why.can_be_approved(),
+            _ => decision.verdict == Verdict::Deny,
+        };
+        let refusal = match access {
+            _ if is_final => None,
+            Access::Edit => self
+                .against_editing(cx, path)
+                .or_else(|| self.against_object(cx, access, path)),
+            Access::Read => self.against_object(cx, access, path),
+            _ => None,
+        };
+        refusal.unwrap_or(decision)
+    }
+
+    fn substitute(&self, cx: &Context, path: &Path) -> io::Result<Option<File>> {
+        if cx.purpose() == Purpose::Vetted {
+            return Ok(None);
+        }
+        if let Some((store, Part::Pack(name, extension))) = Part::of(path)
+            && matches!(extension.as_str(), "pack" | "idx")
+        {
+            let hidden = self.hidden(cx, &store, Some(path))?;
+            return self.search(cx, &store).copy_of(&hidden, &name, &extension);
+        }
+        match self.settings_at(cx, path)? {
+            Some(real) if real.has_credentials() => {
+                disk::in_memory(&config::render(&real.shown())).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn vet_move(&self, cx: &Context, from: &Path, to: &Path) -> io::Result<()> {
+        // Nothing is at the new place yet, so only the old one tells that a whole git folder is on the move.
+        let arrives = disk::name(to) == "head"
+            && to
+                .parent()
+                .is_some_and(|it| !disk::exists(&it.join("HEAD")))
+            && (from.parent().filter(|_| disk::name(from) == "head"))
+                .is_some_and(|it| folder::looks_like_one(it) && !folder::obeyed_in(it).is_empty());
+        match arrives && !is_scratch(cx, to) && !cx.policy().unprotects(to) {
+            true => Err(refuse(cx, to, FORMS_ONE)),
+            false => Ok(()),
+        }
+    }
+}
+
+const FORMS_ONE: &str = "git would take its folder for a repository, and obey the settings or hooks in there; \
+                         `git init` and `git clone` make one safely";
+
+pub(crate) fn is_scratch(cx: &Context, path: &Path) -> bool {
+    path.starts_with(cx.scratch().shelf())
+}
+
+impl Guard {
+    /// For a supervisor, which cannot read the user's files.
+    pub(crate) fn with_setup(setup: &Setup) -> Guard {
+        Guard {
+            main: setup.main().into(),
+            user: setup.user.clone().into(),
+            cache_root: setup.cache().to_owned().into(),
+            ..Guard::default()
+        }
+    }
+
+    pub(crate) fn main(&self, cx: &Context) -> Option<&Repository> {
+        self.main
+            .get_or_init(|| Repository::of_workspace(cx))
+            .as_ref()
+    }
+
+    pub(crate) fn control<'a>(&self, cx: &Context, path: &'a Path) -> Option<Control<'a>> {
+        folder::control(path, &|folder| {
+            self.main(cx).is_some_and(|it| it.has_folder(folder))
+        })
+    }
+
+    /// Opens the repository's files outside the workspace, and lifts a protection that does not apply.
+    fn widen(&self, cx: &Context, access: Access, path: &Path, mut decision: Decision) -> Decision {
+        if decision.verdict == Verdict::Allow {
+            return decision;
+        }
+        let (policy, mut ruled) = (cx.policy(), None);
+        if cx.tier() == Tier::Native && !path.starts_with(policy.workspace()) {
+            if access != Access::Edit
+                && lock(&self.alternates).iter().any(|it| path.starts_with(it))
+            {
+                return Decision::allow(Reason::System);
+            }
+            if matches!(
+                decision.reason,
+                Reason::Outside | Reason::Protected(Protection::Git)
+            ) {
+                ruled = self
+                    .main(cx)
+                    .and_then(|it| it.counterpart(policy.workspace(), access, path));
+            }
+            if let Some(ruled) = &ruled {
+                decision = policy.decide_file(access, ruled, ruled);
+            }
+        }
+        let is_vetted = cx.purpose() == Purpose::Vetted;
+        let is_lifted = match decision.reason {
+            Reason::Protected(Protection::Git) if is_scratch(cx, path) => {
+                is_vetted || cx.purpose() == Purpose::Remove
+            }
+            Reason::Protected(Protection::Git) => is_vetted || self.is_unobeyed(cx, path),
+            Reason::Protected(why) => {
+                is_vetted && why.can_be_approved() && self.control(cx, path).is_none()
+            }
+            Reason::Secret(_) => is_vetted && access == Access::Edit,
+            _ => false,
+        };
+        match is_lifted {
+            true if is_scratch(cx, path) => Decision::allow(Reason::Scratch),
+            true => policy.decide_by_rules_alone(access, ruled.as_deref().unwrap_or(path)),
+            false => decision,
+        }
+    }
+
+    /// For a path that its name alone protects: whether this edit leaves git nothing new to obey.
+    fn is_unobeyed(&self, cx: &Context, path: &Path) -> bool {
+        match self.control(cx, path) {
+            Some(control) => self.may_remove(cx, path, control),
+            None => path.ancestors().any(folder::is_dot_git),
+        }
+    }
+
+    /// Any repository but the workspace's own can be removed, and so can a lock or a paused rebase.
+    fn may_remove(&self, cx: &Context, path: &Path, control: Control) -> bool {
+        let is_main = || {
+            self.main(cx)
+                .is_some_and(|it| it.has_folder(control.folder) || path == it.root.join(".git"))
+        };
+        cx.purpose() == Purpose::Remove
+            && (control.kind.is_state() || disk::name(path).ends_with(".lock") || !is_main())
+    }
+
+    fn against_editing(&self, cx: &Context, path: &Path) -> Option<Decision> {
+        if is_scratch(cx, path) {
+            return None;
+        }
+        let (policy, purpose, control) = (cx.policy(), cx.purpose(), self.control(cx, path));
+        let protected = || Decision::refuse(Reason::Protected(Protection::Git));
+        let by_setting = || {
+            let obeyed = self.obeyed(cx, path);
+            let mut all = obeyed.iter().flat_map(|it| it.iter());
+            all.find(|it| it.holds(path) || (purpose == Purpose::Link && it.is_below(path)))
+                .map(|it| refusal(it.why()))
+        };
+        let found = match (purpose, control) {
+            (Purpose::Vetted, None) => None,
+            (Purpose::Vetted, Some(_)) => by_setting(),
+            (_, Some(control)) if !self.may_remove(cx, path, control) => Some(protected()),
+            (Purpose::Link, _) if self.is_in_git_folder(cx, path) => Some(protected()),
+            _ if folder::would_form_one(path) && !is_fit_to_form(path) => Some(refusal(FORMS_ONE)),
+            _ if uncovers_impostor(cx, path) => Some(protected()),
+            _ => by_setting(),
+        };
+        if found.is_some() && !policy.unprotects(path) {
+            return found;
+        }
+        let has_credentials = || {
+            self.settings_at(cx, path)
+                .is_ok_and(|it| it.is_some_and(|it| it.has_credentials()))
+        };
+        (purpose == Purpose::Any && has_credentials()).then(|| {
+            refusal("it holds a credential that tools do not see, and would lose; use `git config`")
+        })
+    }
+
+    pub(crate) fn is_in_git_folder(&self, cx: &Context, path: &Path) -> bool {
+        let is_named = |folder: &Path| self.main(cx).is_some_and(|it| it.has_folder(folder));
+        let mut above = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| *it != cx.policy().workspace());
+        above.any(|it| is_named(it) || folder::is_git_folder(it))
+    }
+
+    /// What the repositories around a path obey.
+    pub(crate) fn obeyed(&self, cx: &Context, path: &Path) -> Vec<Arc<[Obeyed]>> {
+        let (policy, mut known) = (cx.policy(), lock(&self.obeyed));
+        known.take_if(|(since, _)| since.elapsed() > REREAD_AFTER);
+        let (_, by_folder) = known.get_or_insert_with(|| (Instant::now(), HashMap::new()));
+        let user = self.user.get_or_init(|| Mentions::of_user(policy));
+        let nested = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| !policy.workspace().starts_with(it));
+        let mut found = Vec::new();
+        for folder in nested.chain([policy.workspace()]) {
+            if !by_folder.contains_key(folder) {
+                let obeyed = match folder == policy.workspace() {
+                    true => obeyed::find(
+                        policy,
+                        user,
+                        self.main(cx)
+                            .cloned()
+                            .or_else(|| Repository::at(folder))
+                            .as_ref(),
+                    ),
+                    false => Repository::at(folder)
+                        .map_or_else(Vec::new, |it| obeyed::find(policy, user, Some(&it))),
+                };
+                by_folder.insert(folder.to_owned(), obeyed.into());
+            }
+            found.extend(by_folder.get(folder).filter(|it| !it.is_empty()).cloned());
+        }
+        found
+    }
+
+    /// The settings in a file, if git reads it as such and it may hold credentials.
+    pub(crate) fn settings_at(&self, cx: &Context, path: &Path) -> io::Result<Option<Config>> {
+        let name = disk::name(path);
+        let is_own = name.starts_with("config")
+            && self
+                .control(cx, path)
+                .is_some_and(|it| it.kind == GitFile::Config);
+        // To ask of every file would slow down each read, so an included file is known by its name or place.
+        let may_be_included = || {
+            name.contains("config")
+                || [".inc", ".cfg", ".conf", ".ini", ".local"]
+                    .iter()
+                    .any(|it| name.ends_with(it))
+                || path.parent().is_some_and(folder::is_dot_git)
+        };
+        let is_included = || {
+            self.obeyed(cx, path)
+                .iter()
+                .flat_map(|it| it.iter())
+                .any(|it| it.is_settings && path == it.path)
+        };
+        if is_scratch(cx, path)
+            || !(is_own || (may_be_included() && is_included()))
+            || !disk::stat(path).is_some_and(|it| it.is_file())
+        {
+            return Ok(None);
+        }
+        let parsed = disk::read(path, disk::SMALL).and_then(|it| Config::parse(&it));
+        parsed.map(Some).inspect_err(|error| {
+            cx.notice_once(format!(
+                "{} is closed, since credentials cannot be told apart in it: {error}",
+                crate::shown(cx, path)
+            ));
+        })
+    }
+
+    fn against_object(&self, cx: &Context, access: Access, path: &Path) -> Option<Decision> {
+        let (store, part) = Part::of(path)?;
+        let exists = disk::exists(path);
+        if access == Access::Read && (!exists || cx.purpose() == Purpose::Vetted) {
+            return None;
+        }
+        let hidden = match self.hidden(cx, &store, Some(path)) {
+            Ok(hidden) => hidden,
+            Err(_) if !disk::is_folder(&store) => return None,
+            Err(error) => {
+                return Some(refusal(format!(
+                    "the repository could not be searched for secrets: {error}"
+                )));
+            }
+        };
+        if !exists && cx.purpose() == Purpose::Any && matches!(part, Part::Loose(_)) {
+            lock(&self.written).insert(path.to_owned());
+        }
+        let is_closed = match (&part, access) {
+            _ if matches!(cx.purpose(), Purpose::Vetted | Purpose::Remove) => false,
+            (Part::Loose(id), _) => hidden.has_blob(id),
+            (Part::LargeFile(name), _) => hidden.has_large_file(name),
+            (Part::Pack(name, extension), Access::Read) => {
+                extension == "pack" && !hidden.is_searched(name)
+            }
+            (Part::Pack(name, extension), _) => {
+                hidden.is_closed(name) && matches!(extension.as_str(), "pack" | "idx")
+            }
+            (Part::Overview, Access::Read) => false,
+            // It would record the places that objects have in Pinfold's copies.
+            (Part::Overview, _) => !hidden.is_empty(),
+        };
+        is_closed.then(|| {
+            refusal("it holds a file that may not be read, which is hidden in git's history too")
+        })
+    }
+
+    /// What is hidden in a store, searched again if `object` is newer than the last search.
+    pub(crate) fn hidden(
+        &self,
+        cx: &Context,
+        store: &Path,
+        object: Option<&Path>,
+    ) -> io::Result<Arc<Hidden>> {
+        let known = lock(&self.stores).get(store).cloned();
+        let is_covered = |until| {
+            object.is_none_or(|it| disk::stamp(it).2 < until || lock(&self.written).contains(it))
+        };
+        match known {
+            Some((until, hidden)) if is_covered(until) => return Ok(hidden),
+            Some(_) => {}
+            // Another store can hold the same blobs with no tree that names them.
+            None => match self.main(cx).map(|it| it.common.join("objects")) {
+                Some(main) if main != store && disk::is_folder(&main) => {
+                    drop(self.hidden(cx, &main, None)?)
+                }
+                _ => {}
+            },
+        }
+        let until = disk::settled();
+        let hidden = Arc::new(self.search(cx, store).hidden()?);
+        lock(&self.stores).insert(store.to_owned(), (until, Arc::clone(&hidden)));
+        Ok(hidden)
+    }
+
+    pub(crate) fn search<'a>(&'a self, cx: &'a Context, store: &'a Path) -> Search<'a> {
+        let (cache, rights) = self.cache.get_or_init(|| {
+            let (policy, root) = (cx.policy(), self.cache_root.get_or_init(|| cache::root(cx)));
+            let rights = cache::digest(&(env!("CARGO_PKG_VERSION"), policy.fingerprint()));
+            (
+                root.join(cache::digest(&policy.workspace().as_os_str())),
+                rights,
+            )
+        });
+        Search {
+            cx,
+            main: self.main(cx),
+            cache,
+            rights,
+            store,
+        }
+    }
+
+    /// Lets native programs read a store's placeholders, and says where they are.
+    pub(crate) fn offer_alternate(&self, cx: &Context, store: &Path) -> io::Result<PathBuf> {
+        let alternate = self.search(cx, store).alternate();
+        cache::make(&alternate.join("pack"))?;
+        lock(&self.alternates).insert(alternate.clone());
+        Ok(alternate)
+    }
+}
+
+fn is_fit_to_form(path: &Path) -> bool {
+    disk::name(path) != "commondir"
+        && path
+            .parent()
+            .is_some_and(|it| folder::obeyed_in(it).is_empty())
+}
+
+/// A working tree can bring along all that a git folder has. git turns to that as soon as `.git` is damaged.
+fn uncovers_impostor(cx: &Context, path: &Path) -> bool {
+    let tree = path
+        .parent()
+        .filter(|it| folder::is_dot_git(it))
+        .and_then(Path::parent);
+    matches!(disk::name(path).as_str(), "head" | "objects" | "refs")
+        && tree.is_some_and(|it| {
+            folder::looks_like_one(it) && !cx.policy().unprotects(&it.join("HEAD"))
+        })
+}

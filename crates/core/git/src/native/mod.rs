@@ -1,0 +1,247 @@
+//! Serves the calls of native programs that the [`Guard`] alone would have to refuse, so that git works.
+//!
+//! Every change is still made through the gate. Whatever is not served here goes to the gate as it is.
+
+mod caller;
+mod checkout;
+mod control;
+mod index;
+mod objects;
+mod vet;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+pub use caller::Caller;
+use checkout::Checkout;
+use control::Draft;
+use pinfold_gate::{Context, Opened, Purpose, View};
+use pinfold_policy::Access;
+use pinfold_policy::view::GitFile;
+use rustix::fs::OFlags;
+
+use crate::store::Part;
+use crate::{Guard, Setup, disk};
+
+/// A change that a program asks for. Paths are absolute.
+#[derive(Clone, Copy, Debug)]
+pub enum Operation<'a> {
+    /// `mkdir`, with a mode.
+    MakeFolder(&'a Path, u32),
+    /// `unlink` or `rmdir`.
+    Remove(&'a Path),
+    /// `rename`, from and to.
+    Rename(&'a Path, &'a Path),
+    /// `link`, from and to.
+    Link(&'a Path, &'a Path),
+    /// `symlink`: what it holds, and where it is made.
+    Symlink(&'a Path, &'a Path),
+    /// `chmod`.
+    SetMode(&'a Path, u32),
+    /// `utimensat`.
+    Touch(&'a Path),
+}
+
+/// Serves one command.
+pub struct Assistant {
+    guard: Arc<Guard>,
+    /// The user's settings ask for signatures.
+    signs: bool,
+    drafts: Mutex<Vec<Draft>>,
+    checkouts: Mutex<Vec<Checkout>>,
+    /// The file of a store that a local clone has opened last.
+    being_copied: Mutex<Option<PathBuf>>,
+}
+
+impl Assistant {
+    /// For a command with this setup.
+    pub fn new(setup: &Setup) -> Assistant {
+        Assistant {
+            guard: Arc::new(Guard::with_setup(setup)),
+            signs: setup.signs,
+            drafts: Mutex::default(),
+            checkouts: Mutex::default(),
+            being_copied: Mutex::default(),
+        }
+    }
+
+    /// The view that the command's context must have.
+    pub fn view(&self) -> Arc<dyn View> {
+        self.guard.clone()
+    }
+
+    /// The result of an open, unless it is left to the gate.
+    pub fn open(
+        &self,
+        cx: &Context,
+        caller: &Caller,
+        path: &Path,
+        flags: OFlags,
+        mode: u32,
+    ) -> io::Result<Option<OwnedFd>> {
+        let writes =
+            flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
+        let is_of_interest = caller.is_git() || may_be_control(path);
+        let Some(path) = is_of_interest.then(|| locate(cx, path, writes)).flatten() else {
+            return Ok(None);
+        };
+        let file = match writes {
+            true => self.create(cx, caller, &path, flags, mode)?,
+            false => self.read(cx, caller, &path, flags)?,
+        };
+        Ok(file.map(Into::into))
+    }
+
+    fn create(
+        &self,
+        cx: &Context,
+        caller: &Caller,
+        path: &Path,
+        flags: OFlags,
+        mode: u32,
+    ) -> io::Result<Option<File>> {
+        self.notice_lock(cx, caller, path);
+        if self.leave_out(cx, caller, path) || self.copy_object(cx, path)? {
+            return disk::in_memory(b"").map(Some);
+        }
+        self.draft(cx, caller, path, flags, mode)
+    }
+
+    fn read(
+        &self,
+        cx: &Context,
+        caller: &Caller,
+        path: &Path,
+        flags: OFlags,
+    ) -> io::Result<Option<File>> {
+        let name = disk::name(path);
+        match self.guard.control(cx, path).map(|it| (it.kind, it.folder)) {
+            Some((GitFile::Todo, _)) => return self.whole_todo(cx, path),
+            Some((GitFile::Source, folder)) if name == "alternates" => {
+                return self.alternates(cx, caller, folder, path);
+            }
+            _ if !caller.is_git() => return Ok(None),
+            Some((GitFile::Config, folder)) => {
+                return self.settings_for_git(cx, caller, folder, path);
+            }
+            _ => {}
+        }
+        objects::refuse_placeholders(cx, caller, path)?;
+        if Part::of(path).is_some() {
+            return self.read_object(cx, caller, path, flags);
+        }
+        if (name.starts_with("index") || name.starts_with("next-index"))
+            && let Some(masked) = self.masked_index(cx, caller, path)?
+        {
+            return Ok(Some(masked));
+        }
+        self.read_working_tree(cx, caller, path, flags)
+    }
+
+    /// Makes a change. False if it is left to the gate.
+    pub fn change(&self, cx: &Context, caller: &Caller, operation: Operation) -> io::Result<bool> {
+        use Operation::{Link, MakeFolder, Remove, Rename, SetMode, Symlink, Touch};
+        let (MakeFolder(given, _)
+        | Remove(given)
+        | Rename(_, given)
+        | Link(_, given)
+        | Symlink(_, given)
+        | SetMode(given, _)
+        | Touch(given)) = operation;
+        let Some(path) = (caller.is_git() || may_be_control(given))
+            .then(|| locate(cx, given, true))
+            .flatten()
+        else {
+            return Ok(false);
+        };
+        match operation {
+            Remove(_) => {
+                self.forget(&path);
+                Ok(self.leave_out(cx, caller, &path))
+            }
+            MakeFolder(_, mode) => Ok(self.make_git_folder(cx, caller, &path, mode)?
+                || (!disk::exists(&path) && self.leave_out(cx, caller, &path))),
+            Symlink(..) if self.leave_out(cx, caller, &path) => {
+                self.stand_in_for_link(cx, &path).map(|()| true)
+            }
+            Symlink(target, _) => self.probe_links(cx, target, &path),
+            SetMode(_, mode) => self.set_mode(cx, &path, mode),
+            Rename(from, _) => locate(cx, from, true)
+                .map_or(Ok(false), |from| self.rename(cx, caller, &from, &path)),
+            // A clone then falls back on copying.
+            Link(from, _) if locate(cx, from, true).is_some_and(|it| self.is_withheld(cx, &it)) => {
+                Err(rustix::io::Errno::XDEV.into())
+            }
+            Link(..) => Ok(false),
+            // git touches an object in place of writing it again.
+            Touch(_) => Ok(self.is_withheld(cx, &path)),
+        }
+    }
+
+    /// Checks and lands what is still open, when the command has ended.
+    pub fn finish(&self, cx: &Context) {
+        self.finish_drafts(cx);
+        self.finish_checkouts(cx);
+    }
+}
+
+/// By its spelling alone, so that other programs' calls cost nothing.
+fn may_be_control(path: &Path) -> bool {
+    use bstr::ByteSlice;
+    disk::bytes(path).contains_str(".git")
+}
+
+/// The path with no link but perhaps as its last name. Only a link costs a walk.
+fn locate(cx: &Context, path: &Path, is_changed: bool) -> Option<PathBuf> {
+    use std::path::Component::ParentDir;
+    let is_plain = || {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let resolve = rustix::fs::ResolveFlags::NO_SYMLINKS;
+        let opened = rustix::fs::openat2(
+            rustix::fs::CWD,
+            path.parent().unwrap_or(path),
+            flags,
+            rustix::fs::Mode::empty(),
+            resolve,
+        );
+        !matches!(opened, Err(rustix::io::Errno::LOOP))
+    };
+    match !is_changed && path.components().all(|it| it != ParentDir) && is_plain() {
+        true => Some(path.components().collect()),
+        false => cx
+            .safe_path(path, false, Access::Stat)
+            .ok()
+            .map(|it| it.resolved().to_owned()),
+    }
+}
+
+fn vetted(cx: &Context) -> Context {
+    cx.with_purpose(Purpose::Vetted)
+}
+
+/// Puts checked contents in a file of their own, which no program has open.
+fn put(cx: &Context, path: &Path, contents: &[u8]) -> io::Result<()> {
+    let cx = &vetted(cx);
+    let replacement = cx.replace(path)?;
+    replacement.stream().write_all(cx, contents)?;
+    replacement.commit(cx)
+}
+
+fn open_through_gate(cx: &Context, path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+    match cx.open_native(path, flags, mode)? {
+        Opened::File(file) => Ok(file.into()),
+        Opened::Fifo(_) => Err(rustix::io::Errno::NOTSUP.into()),
+    }
+}
+
+/// Reads a file that the program itself may read.
+fn read_through_gate(cx: &Context, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    cx.safe_path(path, false, Access::Read)?.metadata()?;
+    disk::read_all(
+        &open_through_gate(cx, path, OFlags::RDONLY | OFlags::NOFOLLOW, 0)?,
+        limit,
+    )
+}
