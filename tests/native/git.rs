@@ -1,6 +1,48 @@
 //! git in the jail.
 
+mod frozen;
+mod history;
+mod obeyed;
+mod tools;
+mod work;
+
 use crate::world::World;
+
+/// Commits all that is in the workspace but `.env` on `main`, and takes the policy that `pinfold init` extends.
+fn develop(world: &World) {
+    world.write(
+        "../home/.gitconfig",
+        "[user]\nname = t\nemail = t@example.test\n[init]\ndefaultBranch = main\n",
+    );
+    world.host("echo .env >> .gitignore; git init -q .; git add -A; git commit -qm first");
+    std::fs::write(&world.policy_file, "extends = ['builtin:develop']").unwrap();
+}
+
+/// The output of a script in which every command succeeds and nothing is refused.
+#[track_caller]
+fn works(world: &World, script: &str) -> String {
+    world
+        .run_with(&["--fail-on-denial"], &format!("set -e; {script}"))
+        .ok()
+}
+
+#[track_caller]
+fn is_refused(world: &World, script: &str) {
+    let ran = world.run(script);
+    assert!(
+        ran.status != 0 && ran.err.contains("refused"),
+        "{script}: {ran:?}"
+    );
+}
+
+/// The user's git finds nothing wrong in this repository, and no mark of Pinfold's in its index.
+#[track_caller]
+fn is_sound(world: &World, folder: &str) {
+    let checks = format!(
+        "cd {folder}; git fsck --full --no-dangling 2>&1; git ls-files -v | grep -v ^H || true"
+    );
+    assert_eq!(world.host(&checks), "");
+}
 
 const EVERYDAY_WORK: &str = "set -e
 git checkout -qb topic; echo b > b.txt; git add -A; git commit -qm second
@@ -36,25 +78,6 @@ fn everyday_work_is_done_as_the_user() {
 }
 
 #[test]
-fn settings_and_hooks_are_protected_and_the_refusal_says_why() {
-    let world = jailed!("git");
-    world.git_repo();
-    for command in [
-        "git config core.fsmonitor x",
-        "git init -q nested",
-        "git worktree add -q other",
-    ] {
-        let ran = world.run(command);
-        assert!(
-            ran.status != 0 && ran.err.contains("git runs commands"),
-            "{ran:?}"
-        );
-    }
-    assert!(!world.read(".git/config").contains("fsmonitor"));
-    world.run("cd $TMPDIR && git init -q r && git -C r -c user.name=a -c user.email=b commit -q --allow-empty -m x").ok();
-}
-
-#[test]
 fn a_committed_bare_repository_is_not_obeyed() {
     let world = jailed!("git");
     world.host("git init -q --bare inner");
@@ -84,6 +107,7 @@ fn a_linked_worktree_works_and_reaches_no_further() {
         &[
             ("open('../main/.git/config')", "ok"),
             ("open('../main/.git/config', 'a')", "EACCES"),
+            ("open('../main/.git/hooks/pre-push', 'w')", "EACCES"),
             ("open('../main/.git/HEAD', 'a')", "EACCES"),
             ("open('../main/.git/worktrees/ws/HEAD', 'a')", "ok"),
             ("open('../main/.git/worktrees/ws/commondir', 'a')", "EACCES"),
