@@ -184,11 +184,7 @@ fn paths() {
         &["Read", "Edit(./CLAUDE.md)", "-Edit(./*/*)"],
         &[],
     );
-    check(
-        &["Read"],
-        &["Read", "Edit(./.git/h*)"],
-        &["Edit(.git/head)"],
-    );
+    check(&["Read"], &["Read", "Edit(./.git/h*)"], &["Edit(.git/h)"]);
     check(&["Read([a-m])", "Read([!a-m])"], &["Read(?)"], &[]);
 }
 

@@ -217,8 +217,10 @@ fn hidden_files_are_never_merged_from_their_placeholders() {
 fn a_secret_that_is_committed_during_a_command_is_hidden_too() {
     let world = jailed!("git", "python3");
     develop(&world);
-    let script = "bash -c 'git log -p; touch ready; until test -e go; do sleep 0.02; done; git show HEAD:.env'";
-    world.write("wait.sh", &script[9..script.len() - 1]);
+    world.write(
+        "wait.sh",
+        "git log -p; touch ready; until test -e go; do sleep 0.02; done; git show HEAD:.env",
+    );
     std::thread::scope(|scope| {
         let ran = scope.spawn(|| world.run("bash wait.sh"));
         crate::native::wait_until(|| world.exists("ready"));

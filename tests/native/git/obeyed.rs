@@ -277,3 +277,46 @@ fn a_paused_operation_leaves_no_command() {
             .contains("a/b")
     );
 }
+
+#[test]
+fn gits_folder_and_hooks_are_protected_under_other_names() {
+    for link in ["ln -s way/store .git", "echo gitdir: way/store > .git"] {
+        let world = jailed!("git");
+        develop(&world);
+        world.host(&format!("mkdir -p real scripts/hooks; ln -s real way; mv .git real/store; {link}; rm -r real/store/hooks; ln -s ../../scripts/hooks real/store/hooks"));
+        for script in [
+            "echo x > scripts/hooks/pre-commit",
+            "mv scripts old",
+            "rm way",
+            "mv real old",
+            "rm -f real/store/HEAD; echo x >> real/store/config",
+        ] {
+            is_refused(&world, script);
+        }
+        world.write("real/store/HEAD", "ref: refs/heads/main\n");
+        works(
+            &world,
+            "echo x > scripts/build; git add scripts; git commit -qm build; git config pull.rebase true",
+        );
+    }
+}
+
+#[test]
+fn a_host_may_not_read_settings_with_a_credential_itself() {
+    let world = jailed!("git");
+    develop(&world);
+    let event = json!({"hook_event_name": "PreToolUse", "cwd": world.ws, "tool_name": "Read", "tool_input": {"file_path": world.ws.join(".git/config")}});
+    let answer = || {
+        world.pinfold_with_input(
+            &["hook", "--policy", world.policy_path()],
+            event.to_string().as_bytes(),
+        )
+    };
+    assert!(!answer().out.contains("deny"));
+    world.host("git config http.extraHeader MARK_SECRET");
+    assert!(
+        answer().out.contains("holds a credential"),
+        "{:?}",
+        answer()
+    );
+}

@@ -77,6 +77,13 @@ fn push_pull_and_clone_over_http() {
         "alpha\nb\nc\n"
     );
     world.host("cd ../peer; echo MARK_SECRET=0 >> .env.test; git commit -qam secret; git push -q");
+    // The change comes as a delta against the hidden blob.
+    let ran = world.run("git pull -q");
+    assert!(
+        ran.status != 0 && ran.err.contains("the user must run"),
+        "{ran:?}"
+    );
+    world.host("git fetch -q");
     assert!(works(&world, "git pull -q; git show HEAD:.env.test").contains("hidden by Pinfold"));
     [".", "copy"].iter().for_each(|it| is_sound(&world, it));
     assert_eq!(

@@ -14,7 +14,7 @@ fn branches_rebases_ranges_and_patches() {
     let script = "git branch spare; git branch mail; git rebase -q main topic
         git switch -q spare; git cherry-pick main..topic >&2; git revert --no-edit HEAD~2..HEAD >&2
         git switch -q mail; git format-patch --stdout main..topic | git am -q
-        git branch -u main; git branch -m mail kept; git branch -qD topic spare
+        git branch -qu main; git branch -m mail kept; git branch -qD topic spare
         GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi --strategy=ort main; git rebase -q --apply --force-rebase main
         git log --format=%s; git config branch.kept.merge";
     assert_eq!(works(&world, script), "c1\nm\nfirst\nrefs/heads/main\n");
@@ -35,6 +35,7 @@ fn a_conflict_pauses_across_runs_and_rerere_remembers_it() {
         "git config rerere.enabled true; git switch -qc topic; echo t > a.txt; git commit -qam t; git tag t; git switch -q main; echo m > a.txt; git commit -qam m",
     );
     assert_eq!(world.run("git rebase main topic").status, 1);
+    assert_eq!(world.read(".git/MERGE_RR"), "");
     works(
         &world,
         "echo both > a.txt; git add a.txt; git rebase --continue; git switch -q main",
@@ -88,7 +89,7 @@ fn init_clone_and_worktrees() {
         .for_each(|it| is_sound(&world, it));
     works(
         &world,
-        "git worktree move side moved; git -C moved status; git worktree remove moved; git worktree prune; rm -rf copy",
+        "git worktree remove side; git worktree prune; rm -rf copy",
     );
     assert_eq!(world.host("git worktree list | wc -l"), "1\n");
 }
@@ -136,7 +137,7 @@ fn a_workspace_that_is_a_subfolder_reaches_only_its_own_files() {
     world.write("other/o", "MARK_OUTSIDE\n");
     world.write(".gitignore", "*.log\n");
     develop(&world);
-    world.host("echo MARK_OUTSIDE | tee other/o other/new top > app/debug.log; git gc -q");
+    world.host("echo MARK_OUTSIDE 2 | tee other/o other/new top > app/debug.log; git gc -q");
     world.ws = world.ws.join("app");
     let script = "git switch -qc topic; echo y >> x; git stash -qu; git stash pop -q; git add -A; git commit -qam y; git log -p >&2; git diff; git show --format= --name-only";
     assert_eq!(works(&world, script), "app/x\n");

@@ -23,7 +23,7 @@ pub trait View: Send + Sync {
     fn vet_move(&self, cx: &Context, from: &Path, to: &Path) -> io::Result<()>;
 }
 
-/// What an edit is for, where that matters to a [`View`].
+/// What an access is for, where that matters to a [`View`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// Anything.
@@ -32,6 +32,8 @@ pub enum Purpose {
     Remove,
     /// Making a symbolic link.
     Link,
+    /// Letting a program outside the gate read the file itself, so that no substitute will do.
+    Delegate,
     /// A change of Pinfold's own, whose contents the view has checked.
     Vetted,
 }
@@ -45,7 +47,7 @@ impl Context {
         cx
     }
 
-    /// What its edits are for.
+    /// What its accesses are for.
     pub fn purpose(&self) -> Purpose {
         self.purpose
     }

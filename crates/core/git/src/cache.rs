@@ -2,6 +2,7 @@
 #![expect(clippy::disallowed_methods, reason = "the folder is Pinfold's own")]
 
 use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,11 @@ pub(crate) fn root(cx: &Context) -> PathBuf {
 pub(crate) fn digest(value: &impl Serialize) -> String {
     let sum = Sha256::digest(postcard::to_stdvec(value).unwrap_or_default());
     sum.iter().take(16).map(|it| format!("{it:02x}")).collect()
+}
+
+/// Enough of a value to know it again.
+pub(crate) fn short(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {

@@ -58,7 +58,9 @@ impl View for Guard {
             Access::Edit => self
                 .against_editing(cx, path)
                 .or_else(|| self.against_object(cx, access, path)),
-            Access::Read => self.against_object(cx, access, path),
+            Access::Read => self
+                .against_object(cx, access, path)
+                .or_else(|| self.against_delegating(cx, path)),
             _ => None,
         };
         refusal.unwrap_or(decision)
@@ -204,7 +206,9 @@ impl Guard {
             (Purpose::Vetted, None) => None,
             (Purpose::Vetted, Some(_)) => by_setting(),
             (_, Some(control)) if !self.may_remove(cx, path, control) => Some(protected()),
-            (Purpose::Link, _) if self.is_in_git_folder(cx, path) => Some(protected()),
+            (Purpose::Link, _) if self.is_in_git_folder(cx, path) => Some(refusal(
+                "a link in a git folder would lead git to files that are not protected",
+            )),
             _ if folder::would_form_one(path) && !is_fit_to_form(path) => Some(refusal(FORMS_ONE)),
             _ if uncovers_impostor(cx, path) => Some(protected()),
             _ => by_setting(),
@@ -216,9 +220,14 @@ impl Guard {
             self.settings_at(cx, path)
                 .is_ok_and(|it| it.is_some_and(|it| it.has_credentials()))
         };
-        (purpose == Purpose::Any && has_credentials()).then(|| {
+        (matches!(purpose, Purpose::Any | Purpose::Delegate) && has_credentials()).then(|| {
             refusal("it holds a credential that tools do not see, and would lose; use `git config`")
         })
+    }
+
+    fn against_delegating(&self, cx: &Context, path: &Path) -> Option<Decision> {
+        (cx.purpose() == Purpose::Delegate && !matches!(self.substitute(cx, path), Ok(None)))
+            .then(|| refusal("it holds a credential or a hidden file; read it through Bash, which leaves those out"))
     }
 
     pub(crate) fn is_in_git_folder(&self, cx: &Context, path: &Path) -> bool {
@@ -262,6 +271,15 @@ impl Guard {
         found
     }
 
+    /// Whether git reads this file because its settings name it.
+    pub(crate) fn is_included(&self, cx: &Context, path: &Path) -> bool {
+        let obeyed = self.obeyed(cx, path);
+        obeyed
+            .iter()
+            .flat_map(|it| it.iter())
+            .any(|it| it.is_settings && path == it.path)
+    }
+
     /// The settings in a file, if git reads it as such and it may hold credentials.
     pub(crate) fn settings_at(&self, cx: &Context, path: &Path) -> io::Result<Option<Config>> {
         let name = disk::name(path);
@@ -277,14 +295,8 @@ impl Guard {
                     .any(|it| name.ends_with(it))
                 || path.parent().is_some_and(folder::is_dot_git)
         };
-        let is_included = || {
-            self.obeyed(cx, path)
-                .iter()
-                .flat_map(|it| it.iter())
-                .any(|it| it.is_settings && path == it.path)
-        };
         if is_scratch(cx, path)
-            || !(is_own || (may_be_included() && is_included()))
+            || !(is_own || (may_be_included() && self.is_included(cx, path)))
             || !disk::stat(path).is_some_and(|it| it.is_file())
         {
             return Ok(None);
@@ -357,6 +369,20 @@ impl Guard {
                 _ => {}
             },
         }
+        self.search_again(cx, store)
+    }
+
+    /// The same, as the store is now.
+    pub(crate) fn hidden_now(&self, cx: &Context, store: &Path) -> io::Result<Arc<Hidden>> {
+        let is_known = lock(&self.stores).contains_key(store);
+        if is_known {
+            self.search_again(cx, store)
+        } else {
+            self.hidden(cx, store, None)
+        }
+    }
+
+    fn search_again(&self, cx: &Context, store: &Path) -> io::Result<Arc<Hidden>> {
         let until = disk::settled();
         let hidden = Arc::new(self.search(cx, store).hidden()?);
         lock(&self.stores).insert(store.to_owned(), (until, Arc::clone(&hidden)));

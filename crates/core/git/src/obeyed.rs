@@ -186,6 +186,12 @@ pub(crate) fn find(
             mentions.read(policy, &file, "config", 0);
         }
         mentions.add(common.join("hooks"), "hooks", Role::Hooks);
+        // The links on the way to the git folder count too.
+        let pointer = disk::read(&root.join(".git"), disk::SMALL).unwrap_or_default();
+        let named = pointer
+            .strip_prefix(b"gitdir: ")
+            .map_or(&b".git"[..], <[u8]>::trim_ascii_end);
+        mentions.add(disk::as_path(named).join("hooks"), ".git", Role::Program);
         locate(&mentions, &root, &mut found);
         let mut folders = vec![own.join("modules")];
         while let Some(candidate) = folders.pop() {

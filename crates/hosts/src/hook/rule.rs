@@ -85,7 +85,10 @@ impl Intent {
 fn check(call: &ToolCall, intent: &Intent) -> Result<(), Failure> {
     let file = |path: &Path, access| {
         each_reading(path, |path| {
-            let found = call.context().safe_path(path, true, access);
+            let found = call
+                .context()
+                .with_purpose(pinfold_gate::Purpose::Delegate)
+                .safe_path(path, true, access);
             found.map_err(|error| call.file_failure("check", path, &error))?;
             Ok(())
         })

@@ -6,12 +6,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use pinfold_engine::tool::{Failure, ToolCall};
-use pinfold_gate::{Context, Kind};
+use pinfold_gate::{Context, Kind, Purpose};
 use pinfold_policy::{Access, Decision, Reason, Verdict};
 
 /// Fails unless all at and below the path may be read (`Access::Read`), or every folder listed (`Access::List`).
 pub(super) fn require(call: &ToolCall, root: &Path, need: Access) -> Result<(), Failure> {
-    let cx = call.context();
+    let cx = &call.context().with_purpose(Purpose::Delegate);
     let failed = |path: &Path, error| call.file_failure("check", path, &error);
     if !is_folder(cx, root) {
         let found = cx.safe_path(root, true, need);

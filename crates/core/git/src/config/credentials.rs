@@ -26,7 +26,7 @@ pub(super) fn strip(setting: &Setting) -> Option<Setting> {
     let is_credential = section == "credential"
         || WORDS.iter().any(|it| name.contains(it))
         || name.ends_with("pass")
-        || (!is_prose && value.as_deref().is_some_and(is_assignment));
+        || (!is_prose && value.as_deref().is_some_and(has_secret));
     let subsection = setting.section.1.as_deref();
     let is_in_header = subsection.is_some_and(|it| without_logins(it) != it);
     (!is_credential && !is_in_header).then(|| Setting {
@@ -38,16 +38,18 @@ pub(super) fn strip(setting: &Setting) -> Option<Setting> {
 /// Whether free text may hold one.
 pub(super) fn may_be_in(text: &[u8]) -> bool {
     let lower = text.to_ascii_lowercase();
-    without_logins(text) != text || WORDS.iter().any(|it| lower.contains_str(it))
+    without_logins(text) != text
+        || has_secret(text)
+        || WORDS.iter().any(|it| lower.contains_str(it))
 }
 
-/// As in `!TOKEN=abc tool` or `Authorization: abc`.
-fn is_assignment(value: &[u8]) -> bool {
-    let lower = value.to_ascii_lowercase();
-    let is_followed = |word: &&str| {
+/// As in `!TOKEN=abc tool`, `Authorization: abc`, or a token of a well-known service.
+fn has_secret(value: &[u8]) -> bool {
+    let (lower, text) = (value.to_ascii_lowercase(), value.to_str_lossy());
+    let is_assigned = |word: &&str| {
         (lower.find_iter(word)).any(|at| matches!(lower.get(at + word.len()), Some(b'=' | b':')))
     };
-    WORDS.iter().any(is_followed)
+    WORDS.iter().any(is_assigned) || pinfold_policy::blanked(&*text) != text
 }
 
 /// Drops `user:password@` from each address. Over HTTP, a user's name alone can be a token.

@@ -15,7 +15,8 @@ use pinfold_policy::{Access, Reason, Verdict};
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 
-use super::index::{is_editable, is_unreadable, path_of};
+use super::frozen::{is_editable, is_unreadable};
+use super::index::path_of;
 use super::{Assistant, Caller, put, read_through_gate, vetted};
 use crate::repository::Repository;
 use crate::store::{is_blob, placeholder};
@@ -226,16 +227,21 @@ impl Assistant {
                 .main(cx)
                 .is_some_and(|it| path.starts_with(&it.root));
         let decision = cx.decide_path(if lists { Access::List } else { Access::Read }, path, path);
+        // The view knows an included file by its name. git must not show the credentials in any.
+        if caller.is("config var")
+            && in_reach
+            && decision.verdict == Verdict::Allow
+            && self.guard.is_included(cx, path)
+        {
+            let config = crate::config::Config::read(path);
+            return config
+                .has_credentials()
+                .then(|| disk::in_memory(&crate::config::render(&config.shown())))
+                .transpose();
+        }
         if decision.verdict != Verdict::Deny || !disk::exists(path) {
             return Ok(None);
         }
-        let is_included = || {
-            self.guard
-                .obeyed(cx, path)
-                .iter()
-                .flat_map(|it| it.iter())
-                .any(|it| it.is_settings && path == it.path)
-        };
         match decision.reason {
             _ if wants_patterns && in_reach => Err(Errno::NOENT.into()),
             _ if lists && in_reach && !self.guard.is_in_git_folder(cx, path) => {
@@ -251,7 +257,7 @@ impl Assistant {
                 ))
             }
             // Its harmless settings come with the user's.
-            _ if is_included() => disk::in_memory(b"").map(Some),
+            _ if self.guard.is_included(cx, path) => disk::in_memory(b"").map(Some),
             // The gate would give a stand-in, which git would take for the file.
             Reason::Secret(_) => cx.safe_path(path, true, Access::Read).map(|_| None),
             _ => Ok(None),

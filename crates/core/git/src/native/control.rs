@@ -13,6 +13,7 @@ use rustix::fs::OFlags;
 use super::{Assistant, Caller, open_through_gate, put, read_through_gate, vet, vetted};
 use crate::config::user::asks_to_sign;
 use crate::config::{self, Config, Setting, is_harmless};
+use crate::disk::Stamp;
 use crate::folder::{self, Control};
 use crate::guard::is_scratch;
 use crate::{cache, disk, lock, refuse, shown};
@@ -78,7 +79,9 @@ impl Assistant {
             OFlags::WRONLY | OFlags::NOFOLLOW | creating,
             mode,
         )?);
-        let old = self.current(cx, path)?;
+        let old = self
+            .unabridged(cx, path)?
+            .map_or_else(|| read_through_gate(cx, path, disk::SMALL), Ok)?;
         let mut file = disk::in_memory(if flags.contains(OFlags::TRUNC) {
             b""
         } else {
@@ -139,14 +142,17 @@ impl Assistant {
             .control(cx, path)
             .ok_or("its git folder has gone")?;
         let contents = vet::contents(cx, &self.guard, path, control, wanted)?;
+        put(cx, path, &contents).map_err(|it| it.to_string())?;
+        let Some(file) = self
+            .unabridged_file(cx, path)
+            .filter(|_| contents != wanted)
+        else {
+            return Ok(());
+        };
         if control.kind == GitFile::Todo {
-            cache::write(&whole_todo_file(cx, path), |out| out.write_all(wanted))
-                .map_err(|it| it.to_string())?;
-            if contents != wanted {
-                cx.notice_once("the `exec` steps of a rebase are kept for this run only; outside it, git goes on without them".to_owned());
-            }
+            cx.notice_once("the `exec` steps of a rebase are kept for this run only; outside it, git goes on without them".to_owned());
         }
-        put(cx, path, &contents).map_err(|it| it.to_string())
+        cache::save(&file, &(disk::stamp(path), wanted)).map_err(|it| it.to_string())
     }
 
     pub(super) fn rename(
@@ -265,20 +271,27 @@ impl Assistant {
         }
     }
 
-    /// The steps of a rebase as this agent wrote them, commands and all.
-    pub(super) fn whole_todo(&self, cx: &Context, path: &Path) -> io::Result<Option<File>> {
-        if self.guarded(cx, path).is_none() || !disk::exists(path) {
-            return Ok(None);
+    /// A file as it was written in the sandbox, if less than that was saved and nobody has changed it since.
+    pub(super) fn unabridged(&self, cx: &Context, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        match self
+            .unabridged_file(cx, path)
+            .and_then(|it| cache::load::<(Stamp, Vec<u8>)>(&it))
+        {
+            Some((stamp, whole)) if stamp == disk::stamp(path) => {
+                cx.safe_path(path, false, Access::Read).map(|_| Some(whole))
+            }
+            _ => Ok(None),
         }
-        disk::in_memory(&self.current(cx, path)?).map(Some)
     }
 
-    fn current(&self, cx: &Context, path: &Path) -> io::Result<Vec<u8>> {
-        let real = read_through_gate(cx, path, disk::SMALL)?;
-        let whole = disk::read(&whole_todo_file(cx, path), disk::SMALL).ok();
-        Ok(whole
-            .filter(|it| vet::without_commands(it) == real)
-            .unwrap_or(real))
+    /// No tool reaches either place. Commands go with the agent's scratch folder, when the run ends.
+    fn unabridged_file(&self, cx: &Context, path: &Path) -> Option<PathBuf> {
+        let folder = match self.guarded(cx, path)?.kind {
+            GitFile::Todo => cx.scratch().root(),
+            GitFile::Conflicts => self.guard.search(cx, path).cache,
+            _ => return None,
+        };
+        Some(folder.join(cache::digest(&path.as_os_str())))
     }
 
     /// A repository's settings for one of git's commands, where they must differ from what other programs see.
@@ -316,11 +329,4 @@ impl Assistant {
             .then(|| disk::in_memory(&config::render(&settings)))
             .transpose()
     }
-}
-
-/// In the agent's scratch folder, where no tool reaches, and which goes when the run ends.
-fn whole_todo_file(cx: &Context, path: &Path) -> PathBuf {
-    cx.scratch()
-        .root()
-        .join(format!("todo-{}", cache::digest(&path.as_os_str())))
 }

@@ -1,9 +1,8 @@
 //! The index as git sees it, and as it is saved.
 //!
-//! A tracked file that the run may not read or write is *frozen*: git is shown an index by which it is unchanged. None
-//! of that reaches the real index, and no change is staged for a path that the run may not edit.
+//! git is shown an index by which each frozen file is unchanged. None of that reaches the real index, and no change is
+//! staged for a path that the run may not edit.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
@@ -17,11 +16,12 @@ use gix_index::{Entry, State};
 use pinfold_gate::Context;
 use pinfold_policy::{Access, Verdict};
 
+use super::frozen::{is_editable, is_unreadable};
 use super::{Assistant, Caller, put, read_through_gate};
 use crate::guard::is_scratch;
 use crate::repository::{Repository, hash_kind};
 use crate::store::{Hidden, Store, is_blob};
-use crate::{cache, disk, folder, invalid, refuse, shown};
+use crate::{disk, folder, invalid, refuse, shown};
 
 const SKIPPED: Flags = Flags::SKIP_WORKTREE.union(Flags::EXTENDED);
 
@@ -114,16 +114,6 @@ impl Assistant {
                 hash_kind(&repository.common),
             )
         };
-        // `git commit -a` makes its commit from this file before it renames it.
-        if caller.is("commit") && path.ends_with("index.lock") {
-            self.require_staging_rights(
-                cx,
-                caller,
-                &repository,
-                &real_index(&repository)?,
-                &load()?,
-            )?;
-        }
         let mut loaded = None;
         let frozen = self.frozen(cx, &repository, path, &hidden, &mut || {
             Ok(loaded.insert(load()?).clone())
@@ -134,6 +124,7 @@ impl Assistant {
         let mut state = loaded.map_or_else(load, Ok)?;
         // Between two checkouts in one process, git would compare a file with this bit to what it thinks it wrote.
         let goes_by_stat = caller.is("rebase cherry-pick revert stash");
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as u32;
         let (written, mut time) = (found.modified.seconds as u32, found.modified.seconds as u32);
         for (entry, name) in state.entries_mut_with_paths().filter(|(entry, name)| {
             entry.stage_raw() == 0 && frozen.binary_search_by(|it| it[..].cmp(name)).is_ok()
@@ -150,7 +141,7 @@ impl Assistant {
                     shown(cx, &file)
                 ));
             }
-            if stat.is_none() || !goes_by_stat {
+            if !goes_by_stat || stat.is_none_or(|it| it.mtime.secs > now) {
                 entry.flags |= SKIPPED;
             }
             if let Some(stat) = stat {
@@ -183,79 +174,40 @@ impl Assistant {
                 entry.stat.size = 0;
             }
         }
+        // So must any index that git writes from this one.
+        if goes_by_stat && time == now + 1 && time > written {
+            let wait = i128::from(time) * 1_000_000_000 - disk::settled();
+            cx.sleep(Duration::from_nanos(wait.max(0) as u64))?;
+        }
         let file = disk::in_memory(&encode(state, true)?)?;
         file.set_modified(UNIX_EPOCH + Duration::from_secs(time.into()))?;
         Ok(Some(file))
     }
 
-    /// The frozen paths of an index, in order. Those that can be frozen are cached for as long as the index lasts.
-    fn frozen(
+    /// `git commit -a` makes its commit before it saves the index, but only after it has written the message.
+    pub(super) fn check_commit(
         &self,
         cx: &Context,
-        repository: &Repository,
-        index: &Path,
-        hidden: &Hidden,
-        load: &mut dyn FnMut() -> io::Result<State>,
-    ) -> io::Result<Vec<Vec<u8>>> {
-        // A run that cannot stage only looks, and must see the user's changes.
-        let may_stage = is_editable(cx, &repository.own.join("index.lock"));
-        let obeyed = if may_stage {
-            self.guard.obeyed(cx, &repository.root.join(".git"))
-        } else {
-            Vec::new()
+        caller: &Caller,
+        path: &Path,
+    ) -> io::Result<()> {
+        let folder = path
+            .parent()
+            .filter(|_| caller.is("commit") && path.ends_with("COMMIT_EDITMSG"));
+        let new = path.with_file_name("index.lock");
+        let Some(repository) = folder
+            .filter(|_| disk::stat(&new).is_some_and(|it| it.size > 0))
+            .and_then(|it| self.repository(cx, it))
+        else {
+            return Ok(());
         };
-        let (search, settled, stamp) = (
-            self.guard.search(cx, index),
-            disk::settled(),
-            disk::stamp(index),
-        );
-        let file = search
-            .cache
-            .join(cache::digest(&(search.rights, index.as_os_str())));
-        let key = cache::digest(&(stamp, hidden.digest(), obeyed));
-        let path = |name: &[u8]| {
-            repository
-                .root
-                .iter()
-                .chain(disk::as_path(name))
-                .collect::<PathBuf>()
-        };
-        // Each with whether it is frozen whatever the file holds.
-        let candidates: Vec<(Vec<u8>, bool)> = match cache::load::<(String, _)>(&file) {
-            Some((known, candidates)) if known == key => candidates,
-            _ => {
-                let state = load()?;
-                let judge = |entry: &Entry| {
-                    let (path, is_asked) = (path(entry.path(&state)), Cell::new(false));
-                    let by_name = is_concealed(cx, &path, || {
-                        is_asked.set(true);
-                        Vec::new()
-                    }) && !is_asked.get();
-                    let is_frozen = by_name
-                        || hidden.has_blob(&entry.id)
-                        || (may_stage && !is_editable(cx, &path) && !is_asked.get());
-                    (is_frozen || is_asked.get()).then(|| (entry.path(&state).to_vec(), is_frozen))
-                };
-                let candidates = state
-                    .entries()
-                    .iter()
-                    .filter(|it| !it.mode.is_sparse())
-                    .filter_map(judge)
-                    .collect();
-                if stamp.2 < settled && index.ends_with("index") && !is_scratch(cx, index) {
-                    cache::save(&file, &(key, &candidates))?;
-                }
-                candidates
-            }
-        };
-        let is_frozen_now = |name: &[u8]| {
-            is_unreadable(cx, &path(name)) || (may_stage && !is_editable(cx, &path(name)))
-        };
-        Ok(candidates
-            .into_iter()
-            .filter(|(name, is_frozen)| *is_frozen || is_frozen_now(name))
-            .map(|it| it.0)
-            .collect())
+        let old = real_index(&repository)?;
+        let new = parse(
+            &new,
+            &read_through_gate(cx, &new, disk::LARGE)?,
+            old.object_hash(),
+        )?;
+        self.require_staging_rights(cx, caller, &repository, &old, &new)
     }
 
     /// Saves a new index. False if it is left to the gate.
@@ -390,19 +342,4 @@ fn real_index(repository: &Repository) -> io::Result<State> {
         true => parse(&path, &disk::read(&path, disk::LARGE)?, kind),
         false => Ok(State::new(kind)),
     }
-}
-
-/// With an ask rule it counts as editable, and is asked about when it is written.
-pub(super) fn is_editable(cx: &Context, path: &Path) -> bool {
-    cx.decide_path(Access::Edit, path, path).verdict != Verdict::Deny
-}
-
-pub(super) fn is_unreadable(cx: &Context, path: &Path) -> bool {
-    cx.decide_path(Access::Read, path, path).verdict == Verdict::Deny
-}
-
-fn is_concealed(cx: &Context, path: &Path, contents: impl Fn() -> Vec<u8>) -> bool {
-    !is_scratch(cx, path)
-        && (cx.policy().conceals(path, contents)
-            || !cx.policy().rules_allow(Access::Read, path) && is_unreadable(cx, path))
 }

@@ -5,6 +5,7 @@
 mod caller;
 mod checkout;
 mod control;
+mod frozen;
 mod index;
 mod objects;
 mod vet;
@@ -104,6 +105,7 @@ impl Assistant {
         mode: u32,
     ) -> io::Result<Option<File>> {
         self.notice_lock(cx, caller, path);
+        self.check_commit(cx, caller, path)?;
         if self.leave_out(cx, caller, path) || self.copy_object(cx, path)? {
             return disk::in_memory(b"").map(Some);
         }
@@ -119,7 +121,12 @@ impl Assistant {
     ) -> io::Result<Option<File>> {
         let name = disk::name(path);
         match self.guard.control(cx, path).map(|it| (it.kind, it.folder)) {
-            Some((GitFile::Todo, _)) => return self.whole_todo(cx, path),
+            Some((GitFile::Todo | GitFile::Conflicts, _)) => {
+                return self
+                    .unabridged(cx, path)?
+                    .map(|it| disk::in_memory(&it))
+                    .transpose();
+            }
             Some((GitFile::Source, folder)) if name == "alternates" => {
                 return self.alternates(cx, caller, folder, path);
             }

@@ -13,11 +13,17 @@ use super::{Assistant, Caller, read_through_gate, vetted};
 use crate::store::{PLACEHOLDERS, Part};
 use crate::{disk, lock};
 
-/// For the process that packs objects, a hidden blob is missing. So it fails if it needs one, and only then.
+/// For the processes that make or receive a pack, a hidden blob is missing. So they fail if they need one, and only then.
 pub(super) fn refuse_placeholders(cx: &Context, caller: &Caller, path: &Path) -> io::Result<()> {
-    if caller.is("pack-objects") && disk::name(path).starts_with(PLACEHOLDERS) {
+    let holds_them = || {
+        disk::name(path)
+            .strip_prefix(PLACEHOLDERS)
+            .is_some_and(|it| it.ends_with(".pack"))
+    };
+    if caller.is("pack-objects index-pack unpack-objects") && holds_them() {
         cx.notice_once(
-            "git cannot pack or send a file that is hidden in its history; if it fails for a missing object, the user must run this"
+            "git cannot pack or send a file that is hidden in its history, or receive a change to one; \
+             if it fails for that, the user must run the command"
                 .to_owned(),
         );
         return Err(Errno::NOENT.into());
@@ -42,7 +48,7 @@ impl Assistant {
         if !caller.is("clone")
             && self
                 .guard
-                .hidden(cx, &store, None)
+                .hidden_now(cx, &store)
                 .ok()
                 .is_none_or(|it| it.is_empty())
         {

@@ -35,6 +35,8 @@ pub(super) fn contents(
     let is_fine = match control.kind {
         GitFile::Config => return settings(cx, path, control.folder, wanted),
         GitFile::Todo => return Ok(without_commands(wanted)),
+        // The user's git would follow a link that took the place of one of them.
+        GitFile::Conflicts => return Ok(Vec::new()),
         GitFile::Hook | GitFile::Source | GitFile::Index => false,
         // Some tools mark a folder with an empty `.git`.
         _ if wanted.is_empty() => true,
@@ -75,7 +77,7 @@ pub(super) fn contents(
 }
 
 /// A list of steps for a rebase, less those that run a command.
-pub(super) fn without_commands(todo: &[u8]) -> Vec<u8> {
+fn without_commands(todo: &[u8]) -> Vec<u8> {
     let runs = |line: &[u8]| {
         [&b"x"[..], b"exec"]
             .iter()
@@ -114,9 +116,9 @@ fn settings(cx: &Context, path: &Path, folder: &Path, wanted: &[u8]) -> Result<V
 /// A submodule's git folder names its working tree. That must not be a folder that belongs to something else.
 fn is_own_working_tree(folder: &Path, setting: &Setting) -> bool {
     let tree = disk::resolve(&folder.join(disk::as_path(setting.text())));
-    setting.key() == "core.worktree" && Repository::at(&tree).is_some_and(|it| it.own == folder)
-        || setting.key() == "core.worktree"
-            && Repository::of(folder).is_some_and(|it| it.root == tree)
+    let is_its_own = || Repository::at(&tree).is_some_and(|it| it.own == folder);
+    let is_unchanged = || Repository::of(folder).is_some_and(|it| it.root == tree);
+    setting.key() == "core.worktree" && (is_its_own() || is_unchanged())
 }
 
 #[cfg(test)]

@@ -44,6 +44,8 @@ struct Progress {
     packs: HashSet<String>,
     loose: HashSet<u64>,
     trees: HashSet<u64>,
+    /// The entries of the indexes.
+    staged: HashSet<u64>,
     /// Blobs that stand under a readable path too.
     cleared: HashSet<Id>,
 }
@@ -276,6 +278,7 @@ impl Search<'_> {
             |it: &ObjectId| progress.loose.contains(&short(it)),
         );
         walk.trees(store.commit_trees(&old_pack, &old_loose), &progress.trees)?;
+        let mut staged = HashSet::new();
         for index in self.indexes().iter().filter(|it| disk::exists(it)) {
             let index = gix_index::File::at(index, store.kind, true, Default::default());
             let index =
@@ -285,7 +288,10 @@ impl Search<'_> {
                 .iter()
                 .filter(|it| matches!(it.mode, Mode::FILE | Mode::FILE_EXECUTABLE))
             {
-                walk.file(entry.path(&index), entry.id)?;
+                let short = cache::short((entry.path(&index), entry.id));
+                if staged.insert(short) && !progress.staged.contains(&short) {
+                    walk.file(entry.path(&index), entry.id)?;
+                }
                 // Whoever can read the same bytes in the working tree learns nothing from the blob.
                 let path = || root.join(disk::as_path(entry.path(&index)));
                 let is_at_hand = |contents: Vec<u8>| {
@@ -328,6 +334,7 @@ impl Search<'_> {
             .cleared
             .extend(cleared.map(|(id, _)| id.as_bytes().to_vec()));
         progress.trees.extend(walk.entered());
+        progress.staged = staged;
         progress.packs = store.packs.iter().map(|it| it.name.clone()).collect();
         progress.loose = store.loose.iter().map(short).collect();
         Ok(found)

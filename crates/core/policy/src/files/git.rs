@@ -35,10 +35,12 @@ pub enum GitFile {
     SequencerOptions,
     /// The options of a paused `git am`.
     ApplyOptions,
+    /// The files whose contents `git rerere` copies into the git folder at the next commit.
+    Conflicts,
 }
 
 /// In lower case. Each but the index is protected with `.lock` too, which git renames into place.
-pub const GIT_FILES: [(&str, GitFile); 12] = [
+pub const GIT_FILES: [(&str, GitFile); 13] = [
     ("config", GitFile::Config),
     ("config.worktree", GitFile::Config),
     ("commondir", GitFile::CommonDir),
@@ -51,6 +53,7 @@ pub const GIT_FILES: [(&str, GitFile); 12] = [
     ("sequencer/todo", GitFile::Todo),
     ("sequencer/opts", GitFile::SequencerOptions),
     ("rebase-apply/apply-opt", GitFile::ApplyOptions),
+    ("merge_rr", GitFile::Conflicts),
 ];
 
 /// Protected with all in them. The last two are the old places for the addresses of remotes.
@@ -81,8 +84,11 @@ impl GitFile {
 
     /// Whether it belongs to a paused operation.
     pub fn is_state(self) -> bool {
-        use GitFile::{ApplyOptions, SequencerOptions, Strategy, Todo};
-        matches!(self, Todo | Strategy | SequencerOptions | ApplyOptions)
+        use GitFile::{ApplyOptions, Conflicts, SequencerOptions, Strategy, Todo};
+        matches!(
+            self,
+            Todo | Strategy | SequencerOptions | ApplyOptions | Conflicts
+        )
     }
 }
 

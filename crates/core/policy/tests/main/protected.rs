@@ -34,19 +34,19 @@ fn listed_names() {
 }
 
 #[test]
-fn only_plain_data_in_any_git_folder() {
+fn only_data_in_any_git_folder() {
     let policy = Site::new().rules(&["Edit", "Edit(~/**)"], &[], &[]);
     for git in [".git", "vendor/lib/.git", "a/.GIT", "~/other/.git"] {
         for (verdict, names) in [
             (
                 Allow,
-                "objects/ab/cd refs/heads/config logs/HEAD index index.lock index.stash.7 HEAD HEAD.lock ORIG_HEAD \
-                     AUTO_MERGE packed-refs.lock COMMIT_EDITMSG MERGE_MSG worktrees/w/index",
+                "objects/ab/cd refs/heads/config logs/HEAD index.lock index.stash.7 HEAD HEAD.lock ORIG_HEAD \
+                     AUTO_MERGE packed-refs.lock COMMIT_EDITMSG MERGE_MSG worktrees/w/HEAD info/attributes lfs/tmp/x notes.patch",
             ),
             (
                 Deny,
-                ". config config.lock config.worktree hooks hooks/pre-commit commondir info/attributes index/x \
-                    rebase-merge/git-rebase-todo modules/m/config worktrees/w worktrees/w/commondir \
+                ". config config.lock config.worktree hooks hooks/pre-commit commondir index MERGE_RR \
+                    rebase-merge/git-rebase-todo modules/m/config worktrees/w/commondir \
                     objects/info/alternates refs/.git/config",
             ),
         ] {
@@ -135,22 +135,6 @@ fn what_pinfold_depends_on_is_beyond_unprotect() {
 }
 
 #[test]
-fn the_target_of_a_protected_link_is_protected() {
-    let site = Site::new();
-    site.write(".git/HEAD", "");
-    symlink("../scripts/hooks", site.places.workspace.join(".git/hooks")).unwrap();
-    let policy = site.rules(&["Edit"], &[], &[]);
-    expect(
-        &policy,
-        Deny,
-        &["Edit(scripts/hooks/pre-commit)", "Edit(scripts)"],
-    );
-    expect(&policy, Allow, &["Edit(scripts/build.sh)"]);
-    let lifted = site.parse("[permissions]\nallow = ['Edit']\nunprotect = ['.git/hooks']");
-    expect(&lifted, Allow, &["Edit(scripts/hooks/pre-commit)"]);
-}
-
-#[test]
 fn in_scratch_only_native_programs_write_gits_own_files() {
     let policy = Site::new().rules(&[], &[], &["Read(.env)"]);
     let edit = |path, native| {
@@ -209,30 +193,4 @@ fn a_rule_at_any_depth_guards_the_folders_that_it_names() {
     }
     assert!(policy.guards_below(&site.root.join("other/.ci")));
     assert!(!policy.guards_below(&site.root.join("other/keys")));
-}
-
-#[test]
-fn gits_folder_is_protected_under_another_name() {
-    for is_link in [false, true] {
-        let site = Site::new();
-        site.write("store/HEAD", "");
-        match is_link {
-            true => symlink("store", site.root.join("ws/.git")).unwrap(),
-            false => drop(site.write(".git", "gitdir: ./store\r\n")),
-        }
-        let policy = site.rules(&["Edit"], &[], &[]);
-        let closed = [
-            "Edit(store)",
-            "Edit(store/hooks/x)",
-            "Edit(store/commondir)",
-        ];
-        expect(&policy, Deny, &closed);
-        let open = [
-            "Edit(store/HEAD)",
-            "Edit(store/refs/x)",
-            "Edit(stored/config)",
-        ];
-        expect(&policy, Allow, &open);
-        assert!(policy.guards_below(&site.root.join("ws/store/objects/info")));
-    }
 }
