@@ -138,7 +138,9 @@ impl Parser {
             return Ok(pipeline);
         }
         loop {
+            let start = self.position;
             let mut command = self.command()?;
+            command.text = self.text_from(start);
             let piped = !self.at("||") && self.eat_byte(b'|');
             if piped && self.eat_byte(b'&') {
                 command.redirects.push(self.stderr_to_stdout()?);
@@ -169,6 +171,7 @@ impl Parser {
             kind,
             redirects: Vec::new(),
             line,
+            text: self.text_from(self.position),
         })
     }
 
@@ -262,6 +265,7 @@ impl Parser {
                             kind: self.function_body(word)?,
                             redirects,
                             line,
+                            text: self.text_from(self.position),
                         });
                     }
                     let name = word.plain().filter(|name| DECLARERS.contains(name));
@@ -278,6 +282,7 @@ impl Parser {
             kind: CommandKind::Simple(simple),
             redirects,
             line,
+            text: self.text_from(self.position),
         })
     }
 

@@ -26,6 +26,7 @@ impl Parser {
                         kind,
                         redirects,
                         line,
+                        text: self.text_from(self.position),
                     }));
                 }
             }

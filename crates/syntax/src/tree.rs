@@ -68,6 +68,8 @@ pub struct Command {
     pub redirects: Vec<Redirect>,
     /// The line that it starts on.
     pub line: u32,
+    /// Its source, if it is a stage of a pipeline; empty as the body of a function or a coprocess.
+    pub text: Text,
 }
 
 /// The sorts of [`Command`].

@@ -43,9 +43,6 @@ impl Shell {
     }
 
     fn run_and_or(&mut self, item: &AndOr) -> ShellResult {
-        if !self.traps.is_running() {
-            self.dynamic.command = Some(item.text.clone());
-        }
         let mut status = self.testing(!item.rest.is_empty(), |shell| {
             shell.run_pipeline(&item.first)
         })?;
@@ -72,9 +69,17 @@ impl Shell {
         result
     }
 
+    /// Sets `$LINENO` and `$BASH_COMMAND`.
+    fn arrive_at(&mut self, command: &Command) {
+        self.line = command.line;
+        if !self.traps.is_running() && !command.text.is_empty() {
+            self.dynamic.command = Some(command.text.clone());
+        }
+    }
+
     pub(crate) fn run_command(&mut self, command: &Command) -> ShellResult {
         self.cx.check()?;
-        self.line = command.line;
+        self.arrive_at(command);
         self.check_stack()?;
         let (mark, substitutions) = (self.scratch.mark(), self.substitutions.len());
         let result = match &command.kind {

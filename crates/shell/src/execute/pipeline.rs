@@ -69,7 +69,7 @@ impl Shell {
             .iter()
             .filter(|command| matches!(command.kind, CommandKind::Simple(_)))
         {
-            self.line = command.line;
+            self.arrive_at(command);
             self.run_debug_trap()?;
         }
         let statuses = thread::scope(|scope| {
