@@ -29,7 +29,7 @@ use pinfold_posix::quote::bash as quote;
 
 use crate::process::Session;
 use crate::state::Shell;
-pub use crate::wrappers::foresee::{Sequel, Wrapped, foresee};
+pub use crate::wrappers::words::{Action, Wrapped, action};
 
 /// The stack that a thread must have to call [`run`] or [`run_script`].
 pub const STACK_SIZE: usize = 8 << 20;

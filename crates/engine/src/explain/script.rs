@@ -1,7 +1,7 @@
 //! Every command and redirect in a script, and in what its wrappers run. All branches count.
 
 use pinfold_policy::{Access, Call, Reason, Verdict, printable};
-use pinfold_shell::Sequel;
+use pinfold_shell::Action;
 use pinfold_syntax::{Command, CommandKind, List, Part, Redirect, Redirection, Simple};
 
 use super::rehearsal::Rehearsal;
@@ -159,7 +159,7 @@ impl Walk<'_> {
 
     fn start(&mut self, words: Vec<Guess>, state: &mut State, place: Place) {
         let mut argv: Vec<Vec<u8>> = words.iter().map(|word| word.text.clone()).collect();
-        let is_served = pinfold_shell::foresee(&argv).is_some()
+        let is_served = pinfold_shell::action(&argv).is_some()
             && (!place.is_program
                 || argv
                     .first()
@@ -208,20 +208,21 @@ impl Walk<'_> {
             _ => {}
         }
         argv.splice(..1, [name]);
-        if let Some(sequel) = pinfold_shell::foresee(&argv) {
-            self.follow(sequel, &words, state, inner);
+        if let Some(action) = pinfold_shell::action(&argv) {
+            self.follow(action, &words, state, inner);
         }
     }
 
-    fn follow(&mut self, sequel: Sequel, words: &[Guess], state: &mut State, mut place: Place) {
+    fn follow(&mut self, action: Action, words: &[Guess], state: &mut State, mut place: Place) {
         let guess = |text: Vec<u8>| {
             let is_known = !words.iter().any(|word| !word.is_known && word.text == text);
             Guess { text, is_known }
         };
-        match sequel {
-            Sequel::Nothing => {}
-            Sequel::Command(wrapped) => {
+        match action {
+            Action::Nothing => {}
+            Action::Command(wrapped) => {
                 let mut child = state.clone();
+                child.env.retain(|_| !wrapped.clears_variables);
                 wrapped
                     .variables
                     .iter()
@@ -239,11 +240,11 @@ impl Walk<'_> {
                 };
                 self.start(wrapped.argv.into_iter().map(guess).collect(), state, place);
             }
-            Sequel::Script { text, is_child } => {
+            Action::Script { text, is_child } => {
                 place.is_guessed |= words.iter().any(|word| !word.is_known);
                 self.script(&text, is_child, state, place);
             }
-            Sequel::Input => match place.input {
+            Action::Input => match place.input {
                 Some(input) => self.script(
                     &input.text,
                     true,
@@ -257,14 +258,14 @@ impl Walk<'_> {
                     self.doubt("it runs the commands on its input, each checked when it starts")
                 }
             },
-            Sequel::File(index) => {
+            Action::File(index) => {
                 self.doubt("it runs the commands in that file, each checked when it starts");
                 words
                     .get(index)
                     .into_iter()
                     .for_each(|name| self.open(name, Access::Read, state, place));
             }
-            Sequel::Directory(index) => state.enter(
+            Action::Directory(index) => state.enter(
                 index
                     .and_then(|it| words.get(it))
                     .map(|it| it.text.as_slice()),
@@ -382,7 +383,7 @@ impl Walk<'_> {
         self.steps.push(step);
     }
 
-    /// Marks the last step as one whose sequel cannot be known.
+    /// Marks the last step as one of which it cannot be known what it starts.
     fn doubt(&mut self, note: &str) {
         if let Some(step) = self.steps.last_mut() {
             step.depends_on_expansion = true;

@@ -10,6 +10,7 @@ use crate::limits::SCRIPT_SIZE;
 use crate::options::Flag;
 use crate::state::{Parameters, Shell, Source};
 use crate::text::{digits, integer, show};
+use crate::wrappers::words::EXEC_OPTIONS;
 
 impl Shell {
     /// The one optional number of `exit` and its kin. The inner error means that it is no number.
@@ -171,7 +172,7 @@ pub(super) fn source(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
 }
 
 pub(super) fn exec(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let flags = shell.flags(argv, "cla:")?;
+    let flags = shell.flags(argv, EXEC_OPTIONS)?;
     if flags.operands.is_empty() {
         shell.keep_redirections = true;
         return Ok(0);

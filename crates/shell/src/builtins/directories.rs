@@ -12,6 +12,7 @@ use crate::flow::ShellResult;
 use crate::options::Flag;
 use crate::state::{Directory, Shell};
 use crate::text::{Cut, as_path, digits, path_bytes, show};
+use crate::wrappers::words::CD_OPTIONS;
 
 impl Shell {
     /// The current directory, then the stack.
@@ -173,7 +174,7 @@ fn is_index(word: &[u8]) -> bool {
 }
 
 pub(super) fn cd(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let flags = shell.flags(argv, "LPe")?;
+    let flags = shell.flags(argv, CD_OPTIONS)?;
     let variable = |name| {
         shell
             .scalar(name)

@@ -7,6 +7,7 @@ use crate::options::Flag;
 use crate::print;
 use crate::state::Shell;
 use crate::text::{path_bytes, show};
+use crate::wrappers::words::COMMAND_OPTIONS;
 
 enum Meaning {
     Alias(Vec<u8>),
@@ -126,7 +127,7 @@ pub(super) fn type_(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
 }
 
 pub(super) fn command(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let flags = shell.flags(argv, "pvV")?;
+    let flags = shell.flags(argv, COMMAND_OPTIONS)?;
     if flags.operands.is_empty() {
         return Ok(0);
     }

@@ -1,31 +1,14 @@
 //! `env` and `printenv`.
 
-use pinfold_syntax::Parser;
-
 use super::FAILED;
 use crate::flow::ShellResult;
 use crate::state::Shell;
 use crate::text::{Cut, reason, show};
 
-pub(super) const SHORT: &str = "0C:iS:u:";
-pub(super) const LONG: [(&str, u8); 5] = [
-    ("chdir", b'C'),
-    ("ignore-environment", b'i'),
-    ("null", b'0'),
-    ("split-string", b'S'),
-    ("unset", b'u'),
-];
-
 pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let flags = shell.program_flags(argv, SHORT, &LONG)?;
-    let mut words = match flags.value(b'S') {
-        Some(text) => shell.split_string(argv, text)?,
-        None => Vec::new(),
-    };
-    words.extend_from_slice(flags.operands);
-    let mut command = shell.command(Vec::new())?;
-    let mut words = words.into_iter().peekable();
-    if words.next_if(|word| word == b"-").is_some() || flags.has(b'i') {
+    let (flags, wrapped) = shell.wrapped(argv)?;
+    let mut command = shell.command(wrapped.argv)?;
+    if wrapped.clears_variables {
         command.env.clear();
     }
     for (_, _, name) in flags.given.iter().filter(|flag| flag.0 == b'u') {
@@ -33,7 +16,7 @@ pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
             .env
             .retain(|(each, _)| Some(each.as_slice()) != *name);
     }
-    while let Some(mut name) = words.next_if(|word| word.contains(&b'=')) {
+    for mut name in wrapped.variables {
         let value = name
             .split_off(memchr::memchr(b'=', &name).unwrap_or(0))
             .after(1)
@@ -44,8 +27,7 @@ pub(crate) fn env(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
         }
         shell.cx.check()?;
     }
-    command.argv = words.collect();
-    if let Some(path) = flags.value(b'C') {
+    if let Some(path) = &wrapped.directory {
         let folder = shell
             .absolute(path)
             .and_then(|path| shell.resolve_directory(&path));
@@ -95,23 +77,5 @@ impl Shell {
             .iter()
             .flat_map(|(name, value)| [name.as_slice(), b"=", value, ending(null)]);
         self.print(&lines.collect::<Vec<_>>().concat()).map(|()| 0)
-    }
-
-    /// The words of `env -S`, which may be quoted.
-    fn split_string(&mut self, argv: &[Vec<u8>], text: &[u8]) -> ShellResult<Vec<Vec<u8>>> {
-        let elements = self.parse_text(&[b"(", text, b"\n)"].concat(), Parser::whole_array)?;
-        let words = elements
-            .iter()
-            .map(|element| element.value.constant().filter(|_| element.key.is_none()));
-        let words = words
-            .collect::<Option<Vec<_>>>()
-            .filter(|words| !words.first().is_some_and(|first| first.starts_with(b"-")));
-        words.ok_or_else(|| {
-            self.program_error(
-                argv,
-                FAILED,
-                "-S supports only plain and quoted words, and no options",
-            )
-        })
     }
 }

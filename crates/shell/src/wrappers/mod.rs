@@ -2,7 +2,7 @@
 
 pub(crate) mod bash;
 pub(crate) mod env;
-pub(crate) mod foresee;
+pub(crate) mod words;
 pub(crate) mod xargs;
 mod xargs_input;
 
@@ -13,6 +13,7 @@ use std::time::Duration;
 use pinfold_gate::{Command, Context, Halt};
 use pinfold_policy::Standing;
 
+use self::words::Wrapped;
 use crate::builtins::flags::Flags;
 use crate::builtins::{self, name_of};
 use crate::execute::Stopwatch;
@@ -24,15 +25,6 @@ use crate::text::{Cut, base_name, integer, show};
 /// The status of a wrapper that fails before it starts anything.
 const FAILED: u8 = 125;
 const TIMED_OUT: u8 = 124;
-
-const TIMEOUT_SHORT: &str = "fk:ps:v";
-const TIMEOUT_LONG: [(&str, u8); 5] = [
-    ("foreground", b'f'),
-    ("kill-after", b'k'),
-    ("preserve-status", b'p'),
-    ("signal", b's'),
-    ("verbose", b'v'),
-];
 
 /// Runs a command as `exec` would: neither functions nor mere builtins count.
 fn start(cx: &Context, session: &Arc<Session>, depth: u32, command: Command) -> Result<u8, Halt> {
@@ -93,20 +85,21 @@ impl Shell {
         Flags::parse(argv, spec, long).map_err(|message| self.program_error(argv, FAILED, message))
     }
 
-    fn wrapped(&mut self, argv: &[Vec<u8>], words: &[Vec<u8>]) -> ShellResult<Command> {
-        if words.is_empty() {
+    fn wrapped<'a>(&self, argv: &'a [Vec<u8>]) -> ShellResult<(Flags<'a>, Wrapped)> {
+        words::wrapped(argv).map_err(|message| self.program_error(argv, FAILED, message))
+    }
+
+    fn wrapped_command(&mut self, argv: &[Vec<u8>], wrapped: Wrapped) -> ShellResult<Command> {
+        if wrapped.argv.is_empty() {
             return Err(self.program_error(argv, FAILED, "missing operand"));
         }
-        self.command(words.to_vec())
+        self.command(wrapped.argv)
     }
 }
 
 /// Priorities are not the script's to change, so the adjustment is only checked.
 pub(crate) fn nice(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let old_style = argv
-        .get(1)
-        .is_some_and(|word| word.starts_with(b"-") && integer(word.after(1)).is_some());
-    let flags = shell.program_flags(argv.after(old_style.into()), "n:", &[("adjustment", b'n')])?;
+    let (flags, wrapped) = shell.wrapped(argv)?;
     if let Some(word) = flags.value(b'n').filter(|word| integer(word).is_none()) {
         return Err(shell.program_error(
             argv,
@@ -117,24 +110,19 @@ pub(crate) fn nice(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
     if argv.len() == 1 {
         return shell.print_line(b"0").map(|()| 0);
     }
-    let command = shell.wrapped(argv, flags.operands)?;
+    let command = shell.wrapped_command(argv, wrapped)?;
     shell.start_program(command)
 }
 
 /// There is no terminal to hang up, so it only starts its command.
 pub(crate) fn nohup(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let command = shell.wrapped(argv, shell.program_flags(argv, "", &[])?.operands)?;
+    let command = shell.wrapped_command(argv, shell.wrapped(argv)?.1)?;
     shell.start_program(command)
 }
 
 /// The program, as in `command time`; the keyword belongs to pipelines.
 pub(crate) fn time(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let command = shell.wrapped(
-        argv,
-        shell
-            .program_flags(argv, "p", &[("portability", b'p')])?
-            .operands,
-    )?;
+    let command = shell.wrapped_command(argv, shell.wrapped(argv)?.1)?;
     let stopwatch = Stopwatch::start();
     let status = shell.start_program(command)?;
     shell.print_error(&stopwatch.report(Stopwatch::POSIX));
@@ -157,8 +145,8 @@ fn duration(text: &[u8]) -> Option<Duration> {
 }
 
 pub(crate) fn timeout(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let flags = shell.program_flags(argv, TIMEOUT_SHORT, &TIMEOUT_LONG)?;
-    let command = shell.wrapped(argv, flags.operands.after(1))?;
+    let (flags, wrapped) = shell.wrapped(argv)?;
+    let command = shell.wrapped_command(argv, wrapped)?;
     let invalid = |what: &str, word: &[u8]| {
         shell.program_error(
             argv,

@@ -61,7 +61,7 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(flags: &Flags<'a>) -> Result<Plan<'a>, String> {
+    fn new(flags: &Flags<'a>, words: Vec<Vec<u8>>) -> Result<Plan<'a>, String> {
         let number = |letter: u8, least: usize, default: usize| match flags.value(letter) {
             Some(text) => digits(text)
                 .filter(|number| *number >= least)
@@ -92,11 +92,7 @@ impl<'a> Plan<'a> {
         };
         let end = flags.last_of(b"Ee").and_then(|letter| flags.value(letter));
         Ok(Plan {
-            words: if flags.operands.is_empty() {
-                vec![b"echo".to_vec()]
-            } else {
-                flags.operands.to_vec()
-            },
+            words,
             end: end.filter(|end| !end.is_empty() && !matches!(separator, Separator::Byte(_))),
             longest: number(b's', 1, DEFAULT_LENGTH)?.min(GREATEST_LENGTH),
             parallel: Some(number(b'P', 0, 1)?)
@@ -129,8 +125,8 @@ fn length(words: &[Vec<u8>]) -> usize {
 }
 
 pub(crate) fn xargs(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let parsed = Flags::parse(argv, SHORT, &LONG)
-        .and_then(|flags| Ok((Plan::new(&flags)?, flags.value(b'a'))));
+    let parsed = super::words::wrapped(argv)
+        .and_then(|(flags, wrapped)| Ok((Plan::new(&flags, wrapped.argv)?, flags.value(b'a'))));
     let (plan, file) = parsed.map_err(|message| shell.program_error(argv, 1, message))?;
     let mut template = shell.command(Vec::new())?;
     let stream = match file.filter(|file| file != b"-") {
