@@ -1,7 +1,5 @@
 //! `pinfold policy check`.
 
-use std::os::unix::fs::PermissionsExt;
-
 use crate::world::{WASI_ONLY, World};
 
 fn codes(world: &World) -> Vec<String> {
@@ -208,50 +206,6 @@ fn findings_have_a_span_and_only_errors_or_strict_fail() {
     world.write("my é.toml", "[permissions]\ndeny = ['Raed(\x1b[2J)']\n");
     let ran = check(&[]);
     assert!(ran.status == 1 && !ran.out.contains('\x1b'), "{ran:?}");
-}
-
-#[test]
-fn history_is_searched_without_the_repositorys_settings() {
-    let world = World::new();
-    world.git_repo();
-    assert!(codes(&world).is_empty());
-    world.host("git checkout -qb side; git add -f .env; git commit -qm oops; git rm -q .env; git commit -qm gone; git checkout -q -");
-    world.host("git worktree add -q ../linked side");
-    let marker = world.root.join("marker.sh");
-    world.write(
-        &marker,
-        format!("#!/bin/sh\ntouch {}/ran\n", world.root.display()),
-    );
-    std::fs::set_permissions(&marker, std::fs::Permissions::from_mode(0o755)).unwrap();
-    for key in [
-        "core.fsmonitor",
-        "core.pager",
-        "diff.external",
-        "gpg.program",
-    ] {
-        world.host(&format!("git config {key} {}", marker.display()));
-    }
-    // No git that read these settings would start at all.
-    world.host("git config log.date no-such-format");
-    assert_eq!(codes(&world), ["in-history"]);
-    let linked = world
-        .pinfold(&[
-            "policy",
-            "check",
-            "--workspace",
-            "../linked",
-            world.policy_path(),
-        ])
-        .ok();
-    assert!(
-        linked.contains("in-history") && !world.exists("../ran"),
-        "{linked}"
-    );
-    world.policy(&["Read"], &["Read(./.git)"], "");
-    assert!(codes(&world).is_empty());
-    world.policy(&["Read"], &[], "");
-    world.host("rm -rf .git/objects/??");
-    assert_eq!(codes(&world), ["history-unread"]);
 }
 
 #[test]

@@ -22,8 +22,6 @@ pub enum Lint {
     ParentLacks,
     Unspawnable,
     UndefinedAgent,
-    InHistory,
-    HistoryUnread,
     Unenforceable,
     NotImported,
     Secret,
@@ -93,8 +91,6 @@ impl Lint {
                 "undefined-agent",
                 "A rule names an agent that is not defined",
             ),
-            Lint::InHistory => ("in-history", "A denied file is in git's history"),
-            Lint::HistoryUnread => ("history-unread", "git's history could not be read"),
             Lint::Unenforceable => ("unenforceable", "A rule cannot take effect on this host"),
             Lint::NotImported => (
                 "not-imported",

@@ -5,11 +5,8 @@ mod ceiling;
 mod commands;
 mod exposure;
 mod finding;
-mod history;
 mod paths;
 mod reach;
-
-use std::path::PathBuf;
 
 use pinfold_policy::{Document, Error, Origin, Places, Policy, Rule};
 
@@ -20,7 +17,7 @@ use crate::Baseline;
 /// A comment that starts like this accepts a warning: `# check: ignore CODE [SUBJECT]`.
 const IGNORE: &str = "# check: ignore ";
 
-/// What a check must be told of this host and workspace.
+/// What a check must be told of this host.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Facts {
@@ -30,24 +27,15 @@ pub struct Facts {
     pub no_jail: Option<String>,
     /// The ceiling that the policy will be used under.
     pub ceiling: Option<Policy>,
-    /// Every path that git's history holds, relative to the workspace.
-    pub history: Vec<PathBuf>,
-    /// Why that list may be incomplete, if it may.
-    pub history_problem: Option<String>,
 }
 
 impl Facts {
-    /// Those of this host, and of the workspace as it is.
-    pub fn gather(places: &Places) -> Facts {
-        let mut history = Vec::new();
+    /// Those of this host.
+    pub fn gather() -> Facts {
         Facts {
-            ceiling: None,
             baseline: Baseline::of_this_build(),
             no_jail: pinfold_jail::support().err().map(|it| it.to_string()),
-            history_problem: history::gather(&places.workspace, &mut history)
-                .err()
-                .map(|it| it.to_string()),
-            history,
+            ceiling: None,
         }
     }
 }
@@ -94,7 +82,6 @@ impl<'a> Check<'a> {
             self.capped(ceiling);
         }
         self.commands_without_read();
-        self.history();
         self.agents();
         for document in self.documents {
             for note in &document.notes {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pinfold_policy::view::{PathPattern, Scope, Segment, can_exempt};
-use pinfold_policy::{Call, Origin, Reason, Rule, Tool, Verdict};
+use pinfold_policy::{Call, Reason, Rule, Tool, Verdict};
 
 use super::{Check, Lint};
 
@@ -64,7 +64,8 @@ impl Check<'_> {
             return;
         };
         let workspace = self.policy.workspace();
-        let is_absolute = ROOT_FOLDERS.contains(&first) && !is_there(&workspace.join(first));
+        let is_absolute =
+            ROOT_FOLDERS.contains(&first) && workspace.join(first).symlink_metadata().is_err();
         if is_absolute
             || (!first.is_empty() && Path::new(path.trim_end_matches(')')).starts_with(workspace))
         {
@@ -90,45 +91,4 @@ impl Check<'_> {
             && (!path.iter().any(|it| it == ".git") || is_closed(path.join("HEAD")))
             && is_closed(path)
     }
-
-    pub(super) fn history(&mut self) {
-        let Some(top) = self.documents.last() else {
-            return;
-        };
-        let policy = self.policy;
-        let hides = |rule: &Rule| (rule.tool(), rule.verdict()) == (Tool::Read, Verdict::Deny);
-        let objects = Call::Read(policy.workspace().join(".git/objects/pack"));
-        let is_in_workspace = is_there(&policy.workspace().join(".git"));
-        if !policy.rules().any(hides)
-            || !is_in_workspace
-            || policy.decide(&objects).verdict == Verdict::Deny
-        {
-            return;
-        }
-        if let Some(problem) = &self.facts.history_problem {
-            let message =
-                format!("git's history was not searched in full for denied files: {problem}");
-            self.warn(Lint::HistoryUnread, &Origin::named(&top.name), "", message);
-        }
-        for path in &self.facts.history {
-            let decision = policy.decide(&Call::Read(policy.workspace().join(path)));
-            let Some(rule) = decision.rule().filter(|rule| hides(rule)) else {
-                continue;
-            };
-            let origin = match top.extends.first() {
-                Some((_, extends)) if !self.is_own(rule.origin()) => extends,
-                _ => rule.origin(),
-            };
-            let (path, text) = (path.to_string_lossy(), rule.text());
-            let message = format!(
-                "`{text}` denies `{path}`, but it is in git's history, where it can be read; \
-                 replace the secret, or deny `Read(./.git)`"
-            );
-            self.warn(Lint::InHistory, origin, &path, message);
-        }
-    }
-}
-
-fn is_there(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
 }

@@ -50,7 +50,7 @@ impl Trust {
         let trust = pinfold_policy::Trust::examine(&places)?;
         output::print(&grants(trust.documents(), &trust.policy()?))?;
         if let Some(own) = trust.documents().last() {
-            let findings = Finding::all(Ok(own.clone()), &places, &Facts::gather(&places));
+            let findings = Finding::all(Ok(own.clone()), &places, &Facts::gather());
             output::print(&format!("\n{}", check::report::text(&findings)))?;
         }
         if trust.is_pinned() {

@@ -15,7 +15,7 @@ Examples:
   pinfold policy check
   pinfold policy check --strict --format sarif team.toml > policy.sarif
 
-To accept a warning, put `# check: ignore CODE [RULE|AGENT|FILE]` in the policy.
+To accept a warning, put `# check: ignore CODE [RULE|AGENT|VARIABLE]` in the policy.
 Exit status: 1 for an error, or with --strict for a warning too; else 0.";
 
 #[derive(Args)]
@@ -51,7 +51,7 @@ enum Format {
 impl Check {
     pub fn run(self) -> Result<u8, Failure> {
         let (files, places) = self.workspace.policies(&self.files)?;
-        let mut facts = Facts::gather(&places);
+        let mut facts = Facts::gather();
         facts.ceiling = self
             .ceiling
             .map(|name| Policy::load(&name, &places))
