@@ -23,6 +23,7 @@ fn ignoring(names: &str) -> World {
 fn source_in_a_folder_with_a_build_name_is_kept() {
     for (set_up, first) in [
         ("true", "true"),
+        (r"printf '*\n!*/\n!*.rs\n' > .gitignore", "true"),
         ("true", "echo target >> .gitignore"),
         (
             "true",
@@ -116,6 +117,7 @@ fn a_large_folder_that_the_run_made_is_one_record() {
     world
         .run("echo more >> node_modules/1/1; rm node_modules/2/2")
         .ok();
+    world.run("echo x > node_modules/3/3").ok();
     for (command, expected) in [
         ("undo", &after),
         ("undo", &before),

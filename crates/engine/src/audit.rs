@@ -73,10 +73,11 @@ impl AuditSettings {
             key,
             exporter: export.clone().map(|it| it as Arc<dyn Exporter>),
             client: self.client.as_deref().map(name),
-            session: self.session.as_deref().map(name),
+            session: Some(name(self.session.as_deref().unwrap_or(run))),
         };
         let audit = Audit {
-            log: Log::start(run, policy, options)?,
+            log: Log::start(run, policy, options)
+                .inspect_err(|_| export.iter().for_each(|it| drop(it.close())))?,
             export,
             export_failure: Mutex::new(failure),
             variables: variables(policy),

@@ -89,7 +89,7 @@ impl Run {
                     ("at commit", start.commit),
                     ("CI run", start.ci_run),
                     ("client", start.client),
-                    ("session", start.session),
+                    ("session", start.session.filter(|it| it != id)),
                 ];
                 for (label, fact) in facts {
                     self.heading

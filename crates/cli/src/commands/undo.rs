@@ -9,6 +9,8 @@ use crate::failure::Failure;
 use crate::flags::RunChoice;
 use crate::output::{self, counted};
 
+const MAX_NAMED: usize = 100;
+
 const UNDO_EXAMPLES: &str = "\
 Examples:
   pinfold undo                     the last run that changed this workspace; again, the one before
@@ -97,8 +99,14 @@ impl Reversal {
         } else {
             ("left", "put")
         };
-        for (path, why) in &undone.left {
+        for (path, why) in undone.left.iter().take(MAX_NAMED) {
             output::notice(&format!("{left} {} as it is: {why}", output::path(path)));
+        }
+        if let Some(more @ 1..) = undone.left.len().checked_sub(MAX_NAMED) {
+            output::notice(&format!(
+                "{left} {more} more; `pinfold changes --stat --run {}` lists them",
+                changes.run()
+            ));
         }
         for folder in changes.output_folders() {
             output::notice(&format!(

@@ -42,6 +42,7 @@ const NAME_ENDS: [&str; 15] = [
     "sig",
 ];
 const SHORTEST_VALUE: usize = 6;
+const MAX_LOOKAHEAD: usize = 512;
 /// Addresses whose path is the credential.
 const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 /// Commands and subcommands whose `-p` takes a password.
@@ -104,6 +105,12 @@ fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
                 result.extend(text.get(copied..at + span.start).unwrap_or_default());
                 result.extend(mask.as_bytes());
                 at += span.end;
+                if span.len() > MAX_LOOKAHEAD / 2 && text.get(at) != Some(&b'@') {
+                    at += prefix(text.get(at..).unwrap_or_default(), |it| {
+                        it != b' ' && is_in_value(it)
+                    })
+                    .len();
+                }
                 copied = at;
             }
             None => at += word.len().max(1),
@@ -141,8 +148,10 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
     if word == b"-----BEGIN" {
         let label = prefix(rest, |it| it.is_ascii_uppercase() || it == b' ');
         let start = word.len() + label.len() + "-----".len();
-        let body = prefix(text.get(start..)?, |it| it != NEXT_WORD);
-        return span(start, body).filter(|_| label.windows(11).any(|it| it == b"PRIVATE KEY"));
+        let body = text
+            .get(start..)
+            .filter(|_| label.windows(11).any(|it| it == b"PRIVATE KEY"))?;
+        return span(start, prefix(body, |it| it != NEXT_WORD));
     }
     if matches!(word, b"-u" | b"-U" | b"--user" | b"--proxy-user")
         && (is_spaced || rest.starts_with(b"="))
@@ -174,7 +183,7 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
             0
         };
         let text = text.get(scheme..).filter(|it| !is_reference(it))?;
-        return span(start + scheme, value(text, b""));
+        return span(start + scheme, prefix(text, is_in_value));
     }
     let is_whole =
         joint.ends_with(b"\"") || joint.ends_with(b"'") || rest.first() == Some(&NEXT_WORD);
@@ -200,11 +209,15 @@ fn password(user: &[u8], start: usize) -> Option<Range<usize>> {
     is_secret.then(|| start + if is_token_first { 0 } else { name }..start + user.len())
 }
 
-/// Up to a quote, a line's end, or one of `ends`.
+/// Up to a quote, a line's end, or one of `ends`. Of a long value only the start, since it may prove to be none.
 fn value<'a>(text: &'a [u8], ends: &[u8]) -> &'a [u8] {
-    prefix(text, |it| {
-        it >= b' ' && !b"\"'`\\)".contains(&it) && !ends.contains(&it)
+    prefix(text.get(..MAX_LOOKAHEAD).unwrap_or(text), |it| {
+        is_in_value(it) && !ends.contains(&it)
     })
+}
+
+fn is_in_value(byte: u8) -> bool {
+    byte >= b' ' && !b"\"'`\\)".contains(&byte)
 }
 
 /// A variable, a path, an option or a pattern, which only says where a value is.
@@ -355,6 +368,9 @@ mod tests {
         ] {
             assert_eq!(logged(command), expected);
         }
+        let long = "a1".repeat(2000);
+        let command = format!("x|--token|{long}|-u|me:{long}|https://me:{long}@h|y");
+        assert_eq!(logged(&command), "x|--token|#|-u|me:#|https://me:#@h|y");
     }
 
     #[test]

@@ -116,24 +116,22 @@ impl BuildOutput {
             .map_or(self.policy.workspace(), |it| &it.root)
             .to_owned();
         let excludes = repository.map(|it| patterns(&root, &it.common.join("info/exclude")));
-        // A name that no pattern singles out stands for the contents, as `target/*` and `*` ignore them.
-        let entry = folder.join("pinfold");
         let inside = |it: &&Path| it.starts_with(&root);
-        entry
+        let mut folders = folder
             .ancestors()
-            .take_while(|it| inside(it) && *it != root)
-            .any(|path| {
-                let decide = |rules: &Gitignore| {
-                    let found = rules.matched(path, path != entry);
-                    (!found.is_none()).then(|| found.is_ignore())
-                };
-                let nearest = path
-                    .ancestors()
-                    .skip(1)
-                    .take_while(inside)
-                    .find_map(|it| decide(self.ignore_file(it)));
-                nearest.or_else(|| decide(excludes.as_ref()?)) == Some(true)
-            })
+            .take_while(|it| inside(it) && *it != root);
+        folders.any(|path| {
+            let decide = |rules: &Gitignore| {
+                let found = rules.matched(path, true);
+                (!found.is_none()).then(|| found.is_ignore())
+            };
+            let nearest = path
+                .ancestors()
+                .skip(1)
+                .take_while(inside)
+                .find_map(|it| decide(self.ignore_file(it)));
+            nearest.or_else(|| decide(excludes.as_ref()?)) == Some(true)
+        })
     }
 
     /// Cargo and others mark their folders so, which serves where there is no repository.

@@ -50,7 +50,7 @@ pub(super) enum Line {
     Altered { path: Name },
     /// The call has ended. All that it wrote is no newer than this.
     End { time: Nanos },
-    /// An undo put back, at the time `now`, what had last changed at the time `was`.
+    /// What had last changed at the time `was` was put back, or written again the same, at the time `now`.
     Restored { path: Name, now: Nanos, was: Nanos },
     /// Version 1: a later call is about to change it again.
     Again { path: Name },

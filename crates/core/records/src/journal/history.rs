@@ -164,11 +164,11 @@ pub(super) fn reversed_by(
         .transpose()
 }
 
-/// An undo gives each file that it puts back a new time. By path and that time, the time that it had before.
+/// A file that is put back, or written again the same, gets a new time. By path and that time, the time that it had before.
 pub(super) fn restored_since(places: &Places, run: &str) -> HashMap<(PathBuf, Nanos), Nanos> {
     let later = journals(places)
         .into_iter()
-        .filter(|(id, kind, _)| *kind != Kind::Run && id.as_str() >= run);
+        .filter(|(id, ..)| id.as_str() >= run);
     let records = later
         .flat_map(|(.., path)| Journal::open(&path))
         .flat_map(|it| it.records);

@@ -87,6 +87,13 @@ impl Changes {
     ) -> Vec<Step<'a>> {
         let mut going = HashSet::new();
         for (path, changed, now) in steps.iter().rev() {
+            let is_named = |entry: &Path| {
+                undone
+                    .left
+                    .range(entry.to_owned()..)
+                    .next()
+                    .is_some_and(|(it, _)| it.starts_with(entry))
+            };
             let is_removal = now.is_dir() && !changed.before.is_dir();
             let entries = if is_removal {
                 self.children(path)
@@ -96,7 +103,11 @@ impl Changes {
 
             if entries.iter().all(|(it, _)| going.contains(it.as_path())) {
                 going.insert(*path);
-            } else if self.output_folder(path).is_none() {
+            } else if self.output_folder(path).is_none()
+                && !entries
+                    .iter()
+                    .all(|(it, _)| going.contains(it.as_path()) || is_named(it))
+            {
                 undone.left.insert(
                     path.to_path_buf(),
                     "it holds files that are not the run's".to_owned(),

@@ -1,6 +1,9 @@
 //! Keeps what each call is about to destroy. A change that could not be undone is refused, unless a person
 //! accepts the loss or it is to build output. A run that changes nothing has no journal.
 
+mod moves;
+mod outcome;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
@@ -22,12 +25,6 @@ use super::writer::Writer;
 use crate::{git, lock};
 
 const HEARTBEAT: Duration = Duration::from_millis(100);
-
-/// How much of what a call wrote is read back when it ends. The rest is known by its time.
-const MAX_HASHED_BYTES: u64 = 256 << 20;
-
-/// How many entries of the folders that a call made are listed. A folder with more is one record.
-const MAX_LISTED: usize = 100;
 
 /// The bound on a journal's own lines: over half a million changes.
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -75,7 +72,8 @@ struct State {
 
 #[derive(Default)]
 struct Call {
-    before: HashMap<PathBuf, Shape>,
+    /// With when each had last changed.
+    before: HashMap<PathBuf, (Shape, Nanos)>,
     outputs: HashSet<PathBuf>,
 }
 
@@ -178,7 +176,8 @@ impl State {
     fn covers(&self, call: u64, folder: &Path) -> bool {
         self.calls.get(&call).is_some_and(|call| {
             (folder.ancestors()).any(|it| {
-                call.outputs.contains(it) || call.before.get(it).is_some_and(|was| is_made(it, was))
+                call.outputs.contains(it)
+                    || call.before.get(it).is_some_and(|(was, _)| is_made(it, was))
             })
         })
     }
@@ -225,102 +224,6 @@ impl State {
             _ => None,
         };
         Ok(self.record(call, path, found.as_ref(), contents)?)
-    }
-
-    fn moving(&mut self, call: u64, from: &Path, to: &Path, scratch: &Path) -> Result<(), Refusal> {
-        let mut waiting = vec![(from.to_owned(), to.to_owned())];
-        while let Some((from, to)) = waiting.pop() {
-            let is_leaving = to.starts_with(scratch);
-            if !is_leaving {
-                self.edit(call, &to)?;
-            }
-            if is_leaving {
-                self.edit(call, &from)?;
-            } else if !from.starts_with(scratch) {
-                self.move_away(call, &from, &to)?;
-            }
-            let is_covered = |path: &Path| path.starts_with(scratch) || self.covers(call, path);
-            let is_output =
-                |state: &mut State, path: &Path| state.build_output.skipped(path).is_some();
-            let is_settled = is_covered(&from) && is_covered(&to) && self.uncopied.is_empty();
-            if is_output(self, &to) && !is_output(self, &from) && !self.has_record(call, &to) {
-                // What arrives keeps its old times, by which it would pass for earlier output.
-                let found = snapshot::metadata(&to)?;
-                if found.is_none() {
-                    self.record(call, &to, None, None)?;
-                }
-            }
-            if !is_settled {
-                let moved = |(child, _): (PathBuf, _)| Some((to.join(child.file_name()?), child));
-                waiting.extend(
-                    snapshot::children(&from)?
-                        .into_iter()
-                        .filter_map(moved)
-                        .map(|(to, from)| (from, to)),
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// A move destroys nothing, so a file that there is no room for is noted, to be moved back.
-    fn move_away(&mut self, call: u64, from: &Path, to: &Path) -> Result<(), Refusal> {
-        let Some(found) = snapshot::metadata(from)? else {
-            return Ok(());
-        };
-        let (inode, is_output) = (
-            (found.dev, found.ino),
-            self.build_output.skipped(from).is_some(),
-        );
-        let is_known =
-            self.has_record(call, from) || from.parent().is_some_and(|it| self.covers(call, it));
-        if !self.uncopied.contains_key(&inode) {
-            if is_known
-                || !found.is_file()
-                || (is_output && self.build_output.skipped(to).is_some())
-            {
-                return self.edit(call, from);
-            }
-            self.build_output.changing(from);
-            let keeping = (!is_output)
-                .then(|| self.keeping(from, &found))
-                .transpose()?;
-            if let Some(Keeping::Copy(file)) = keeping {
-                return Ok(self.record(call, from, Some(&found), Some(file))?);
-            }
-            self.uncopied
-                .insert(inode, matches!(keeping, Some(Keeping::Impossible(_))));
-        }
-        if !is_known {
-            self.record(call, from, Some(&found), None)?;
-        }
-        let (from, to) = (self.writer.name(from), self.writer.name(to));
-        Ok(self.writer.write(call, &[Line::Moved { from, to }])?)
-    }
-
-    /// A file that was moved with no copy is the only one there is.
-    fn alter_uncopied(&mut self, call: u64, path: &Path) -> Result<(), Refusal> {
-        if self.uncopied.is_empty() {
-            return Ok(());
-        }
-        let inode = snapshot::metadata(path)?.map(|it| (it.dev, it.ino));
-        match inode.and_then(|it| Some((it, *self.uncopied.get(&it)?))) {
-            Some((_, true)) if !self.accepted_losses.contains(path) => Err(Refusal::Irreversible {
-                path: path.to_owned(),
-                why: self.no_room(),
-            }),
-            Some((inode, _)) => {
-                self.writer.write(
-                    call,
-                    &[Line::Altered {
-                        path: self.writer.name(path),
-                    }],
-                )?;
-                self.uncopied.remove(&inode);
-                Ok(())
-            }
-            None => Ok(()),
-        }
     }
 
     fn keeping<'a>(&mut self, path: &'a Path, found: &Metadata) -> io::Result<Keeping<'a>> {
@@ -386,11 +289,10 @@ impl State {
         contents: Option<File>,
     ) -> io::Result<()> {
         let shape = self.writer.before(call, path, found, contents)?;
-        self.calls
-            .entry(call)
-            .or_default()
-            .before
-            .insert(path.to_owned(), shape);
+        self.calls.entry(call).or_default().before.insert(
+            path.to_owned(),
+            (shape, found.map_or(0, |it| nanos(it.changed))),
+        );
         Ok(())
     }
 
@@ -409,73 +311,5 @@ impl State {
                 .insert(folder.to_owned());
         }
         Ok(())
-    }
-
-    fn end_call(&mut self, number: u64) -> io::Result<()> {
-        let Some(call) = self.calls.remove(&number) else {
-            return Ok(());
-        };
-        let (mut lines, mut unhashed, mut unlisted) = (Vec::new(), MAX_HASHED_BYTES, MAX_LISTED);
-        let mut needs_fence = !call.outputs.is_empty();
-        for (path, before) in &call.before {
-            if self
-                .calls
-                .values()
-                .any(|other| other.before.contains_key(path))
-            {
-                continue;
-            }
-            if self.saves.finish(path) {
-                lines.push(Line::Interleaved {
-                    path: self.writer.name(path),
-                });
-            }
-            // A path that cannot be looked at is judged by its time.
-            let Ok(found) = snapshot::metadata(path) else {
-                continue;
-            };
-            let mut below = Vec::new();
-            if is_made(path, before) && found.is_some_and(|it| it.is_dir()) {
-                match snapshot::small_tree(path, unlisted) {
-                    Some(entries) => (unlisted, below) = (unlisted - entries.len(), entries),
-                    None => {
-                        lines.push(Line::Whole {
-                            path: self.writer.name(path),
-                        });
-                        needs_fence = true;
-                    }
-                }
-            }
-            let below = below.iter().map(|(path, found)| (path, Some(found)));
-            for (path, found) in [(path, found.as_ref())].into_iter().chain(below) {
-                let is_worth_reading = |size| {
-                    snapshot::could_match(before, size)
-                        || unhashed
-                            .checked_sub(size)
-                            .map(|left| unhashed = left)
-                            .is_some()
-                };
-                if let Ok(shape) = snapshot::shape(path, found, is_worth_reading) {
-                    lines.push(Line::After {
-                        path: self.writer.name(path),
-                        shape,
-                    });
-                }
-            }
-        }
-        let time = if needs_fence {
-            clock::fence()
-        } else {
-            clock::now()
-        };
-        for (path, before) in call.before {
-            let is_made = is_made(&path, &before);
-            // A later change to a made folder's own entry says nothing of what is in it.
-            if is_made || !before.is_dir() {
-                self.ended.insert(path, (time, is_made));
-            }
-        }
-        lines.push(Line::End { time });
-        self.writer.write(number, &lines)
     }
 }
