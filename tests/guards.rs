@@ -128,6 +128,10 @@ fn a_huge_sparse_file_stalls_neither_the_run_nor_its_review() {
     assert!(patch.status == 1 && patch.err.contains("big"), "{patch:?}");
     world.pinfold(&["undo"]).ok();
     assert!(!world.exists("big"));
+    world.pinfold(&["redo"]).ok();
+    assert_eq!(world.host("tail -c 2 big"), "x\n");
+    world.pinfold(&["undo"]).ok();
+    assert!(!world.exists("big"));
 
     world.run(script).ok();
     world.host("touch -d 2001-01-01 big");

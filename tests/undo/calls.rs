@@ -191,3 +191,18 @@ held.write('2\\n')";
         ["alpha\n", "agentmine\n"]
     );
 }
+
+#[test]
+fn a_large_file_that_undo_replaces_is_kept_without_a_copy() {
+    let world = World::new();
+    world
+        .run("echo x | dd of=a.txt bs=1 conv=notrunc seek=70M")
+        .ok();
+    let inode = world.host("stat -c %i a.txt");
+    for _ in 0..2 {
+        world.pinfold(&["undo"]).ok();
+        assert_eq!(world.read("a.txt"), "alpha\n");
+        world.pinfold(&["redo"]).ok();
+        assert_eq!(world.host("stat -c %i a.txt"), inode);
+    }
+}

@@ -12,6 +12,7 @@ mod config;
 mod disk;
 mod folder;
 mod guard;
+pub mod inspect;
 #[cfg(target_os = "linux")]
 mod native;
 mod obeyed;

@@ -125,7 +125,7 @@ impl Limits {
             memory: get("memory", 4 << 30),
             processes: count("processes", 256),
             written: get("written", 4 << 30),
-            disk: get("disk", 64 << 30),
+            disk: get("disk", get("written", 0).max(64 << 30)),
             inodes: get("inodes", 2_000_000),
             log_size: get("log_size", 128 << 20),
             output_chars: usize::try_from(get("output_chars", 50_000)).unwrap_or(usize::MAX),

@@ -6,15 +6,16 @@
 
 pub mod audit;
 mod folders;
-mod git;
 pub mod journal;
 
 use std::fmt::Write;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use pinfold_git::inspect as git;
+
 pub use folders::new_run_id;
-pub use git::git_folder;
+pub use pinfold_git::inspect::git_folder;
 
 fn hex(bytes: &[u8]) -> String {
     bytes

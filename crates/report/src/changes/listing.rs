@@ -58,7 +58,11 @@ impl Listing {
             ..Listing::default()
         };
         for (path, changed) in changes.paths.iter().filter(|(_, it)| it.differs()) {
-            let now = changes.current(path)?;
+            let now = match changes.current(path) {
+                // Below a folder that the run has closed, which is listed itself.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => continue,
+                now => now?,
+            };
             match (git_folder(path), changes.output_folder(path)) {
                 _ if now == changed.before => {}
                 (Some(folder), _) => drop(listing.git_folders.insert(folder.to_owned())),
@@ -188,16 +192,17 @@ impl Listing {
 }
 
 impl Difference {
-    /// Both sides of a patch are held in memory.
-    const MAX_PATCHED: u64 = 512 << 20;
+    /// Both sides of a patch are held in memory, and a sparse file can take hours to read.
+    pub(crate) fn is_huge(&self) -> bool {
+        let is_huge = |shape| matches!(shape, &Shape::File { size, .. } if size > 512 << 20);
+        is_huge(&self.before) || is_huge(&self.now)
+    }
 
     /// Why a patch cannot have it.
     pub(crate) fn omission(&self) -> Option<&'static str> {
-        let is_large =
-            |shape| matches!(shape, &Shape::File { size, .. } if size > Difference::MAX_PATCHED);
         match &self.before {
             _ if self.path.is_absolute() => Some("it is outside the workspace"),
-            before if is_large(before) || is_large(&self.now) => Some("it is over 512 MiB"),
+            _ if self.is_huge() => Some("it is over 512 MiB"),
             before @ Shape::File { .. } if !before.is_kept() => {
                 Some("its old contents were not kept")
             }

@@ -71,13 +71,21 @@ fn lines(changes: &Changes, file: &Difference) -> io::Result<Result<(usize, usiz
     if !file.before.is_kept() {
         return Ok(Err("old state not kept"));
     }
+    if file.is_huge() {
+        return Ok(Err("too large to compare"));
+    }
     let old = changes
         .paths
         .get(&file.path)
         .filter(|_| is_file(&file.before))
         .map(|it| changes.old_contents(it));
     let new = is_file(&file.now).then(|| changes.contents(&file.path));
-    let (old, new) = (old.transpose()?, new.transpose()?);
+    let (old, new) = match (old.transpose()?, new.transpose()) {
+        (_, Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+            return Ok(Err("cannot be read"));
+        }
+        (old, new) => (old, new?),
+    };
     let links = (
         usize::from(is_link(&file.now)),
         usize::from(is_link(&file.before)),

@@ -2,8 +2,6 @@
 
 use std::env;
 
-use crate::git;
-
 /// The variables that name a CI job, as its address or its id.
 const JOB_VARIABLES: [&str; 6] = [
     "CI_JOB_URL",          // GitLab
@@ -17,7 +15,7 @@ const JOB_VARIABLES: [&str; 6] = [
 /// The name in `/etc/passwd`, or else the number.
 pub(super) fn user() -> String {
     let id = rustix::process::geteuid().as_raw().to_string();
-    let accounts = git::read("/etc/passwd".as_ref()).unwrap_or_default();
+    let accounts = std::fs::read("/etc/passwd").unwrap_or_default();
     let name = |line: &str| {
         let mut fields = line.split(':');
         let name = fields.next()?;

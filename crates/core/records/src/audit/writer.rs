@@ -15,8 +15,7 @@ use super::signature::SigningKey;
 use super::sink::{Exporter, Place, Sink};
 use super::{body, chain, origin};
 use crate::folders::{Kind, prune};
-use crate::git::Repository;
-use crate::{hex, lock};
+use crate::{git, hex, lock};
 
 /// Records that may wait are written once there is this much of them.
 const BUFFER: usize = 64 << 10;
@@ -86,7 +85,7 @@ impl Log {
             policy_hash: hex(&policy.fingerprint()),
             user: origin::user(),
             host: origin::host(),
-            commit: Repository::holding(policy.workspace()).and_then(|it| it.head()),
+            commit: git::head(policy.workspace()),
             ci_run: origin::ci_run(),
             client: options.client,
             session: options.session,

@@ -88,7 +88,10 @@ pub(super) fn file_shape(path: &Path, found: &Metadata, identity: String) -> Sha
         mode: found.permissions(),
         size: found.size,
         identity,
-        staged: git::is_index(path).then(|| git::staged(path)).flatten(),
+        staged: git::is_index(path)
+            .then(|| git::staged(path))
+            .flatten()
+            .map(|it| hex(&it)),
     }
 }
 

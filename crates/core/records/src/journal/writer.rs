@@ -97,6 +97,14 @@ impl Writer {
         self.write(call, &[line]).map(|()| shape)
     }
 
+    /// A path with no link in it for a file that belongs to this journal, and is pruned like it.
+    pub(super) fn beside(&self, number: usize) -> io::Result<PathBuf> {
+        let (_, path) = self.file.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        Ok(path
+            .canonicalize()?
+            .with_added_extension(number.to_string()))
+    }
+
     /// Sets the file's time, which tells when a killed run last lived.
     pub(super) fn heartbeat(&self) {
         if let Some((file, _)) = &self.file {

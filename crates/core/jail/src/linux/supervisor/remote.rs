@@ -137,7 +137,7 @@ impl Observer for Remote {
         match self.question(&Report::Changing(path.into(), to.map(Into::into)))? {
             YES => {}
             YES_TO_FOLDER => lock(&self.overlooked).extend(path.parent().map(Path::to_owned)),
-            _ => return Err(Errno::IO.into()),
+            _ => return Err(Errno::ACCESS.into()),
         }
         Ok(())
     }

@@ -215,7 +215,12 @@ impl Changes {
 
     fn is_left_by(&self, after: &After, path: &Path, shape: &Shape, time: Nanos) -> bool {
         match after {
-            After::Shape(left) => left == shape,
+            After::Shape(left) if left == shape => true,
+            // A file that was not read is known by its time, which an undo or a redo renews.
+            After::Shape(left) => {
+                let last = self.journal.last_alive;
+                !left.is_kept() && time > last && !self.is_newer(path, time, last)
+            }
             // What is in a folder sets its time, and is judged by itself.
             After::AsOf(end) => shape.is_dir() || !self.is_newer(path, time, *end),
         }

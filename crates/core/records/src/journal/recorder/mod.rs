@@ -75,6 +75,8 @@ struct Call {
     /// With when each had last changed.
     before: HashMap<PathBuf, (Shape, Nanos)>,
     outputs: HashSet<PathBuf>,
+    /// Of the paths that it made and of `outputs`. In a deep tree, hashing every folder above a path would be slow.
+    covered_lengths: HashSet<usize>,
 }
 
 /// What the journal can do for a file's contents.
@@ -175,7 +177,10 @@ impl State {
     /// Whether a folder is, or is in, one that the call made or that it writes build output to.
     fn covers(&self, call: u64, folder: &Path) -> bool {
         self.calls.get(&call).is_some_and(|call| {
-            (folder.ancestors()).any(|it| {
+            let mut candidates = folder
+                .ancestors()
+                .filter(|it| call.covered_lengths.contains(&it.as_os_str().len()));
+            candidates.any(|it| {
                 call.outputs.contains(it)
                     || call.before.get(it).is_some_and(|(was, _)| is_made(it, was))
             })
@@ -289,7 +294,10 @@ impl State {
         contents: Option<File>,
     ) -> io::Result<()> {
         let shape = self.writer.before(call, path, found, contents)?;
-        self.calls.entry(call).or_default().before.insert(
+        let call = self.calls.entry(call).or_default();
+        call.covered_lengths
+            .extend(is_made(path, &shape).then_some(path.as_os_str().len()));
+        call.before.insert(
             path.to_owned(),
             (shape, found.map_or(0, |it| nanos(it.changed))),
         );
@@ -304,11 +312,9 @@ impl State {
         {
             let (path, since) = (self.writer.name(folder), clock::fence());
             self.writer.write(call, &[Line::Output { path, since }])?;
-            self.calls
-                .entry(call)
-                .or_default()
-                .outputs
-                .insert(folder.to_owned());
+            let call = self.calls.entry(call).or_default();
+            call.covered_lengths.insert(folder.as_os_str().len());
+            call.outputs.insert(folder.to_owned());
         }
         Ok(())
     }

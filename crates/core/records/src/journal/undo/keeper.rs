@@ -19,6 +19,12 @@ const CALL: u64 = 1;
 /// Build output can be made again, so only this much of it is kept.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
+/// A larger file gets a name beside the journal, which takes neither time nor room.
+pub(super) const MAX_COPIED: u64 = 64 << 20;
+
+/// The same bound where the journal is on another file system. One byte at a far offset makes a file of terabytes.
+const MAX_COPIED_ACROSS: u64 = 16 << 30;
+
 pub(super) struct Keeper {
     id: String,
     writer: Writer,
@@ -74,6 +80,17 @@ impl Keeper {
                 return Ok(());
             }
         }
+        if let Some(file) = file.filter(|it| it.size > MAX_COPIED) {
+            let place = self.writer.beside(self.kept.len())?;
+            if changes.link(path, &place).is_ok() {
+                return self.moving(changes, path, &place);
+            }
+            if file.size > MAX_COPIED_ACROSS {
+                return Err(io::Error::other(
+                    "it is too large to keep for a redo; remove it yourself",
+                ));
+            }
+        }
         let contents = file.map(|file| match snapshot::open(&absolute) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 changes.set_mode(path, file.permissions() | 0o400)?;
@@ -90,7 +107,6 @@ impl Keeper {
 
     /// Notes the move of a file that is too large to copy.
     pub(super) fn moving(&mut self, changes: &Changes, from: &Path, to: &Path) -> io::Result<()> {
-        self.keep(changes, to, None)?;
         if self.kept.insert(from.to_owned()) {
             let absolute = changes.absolute(from);
             self.writer.before(

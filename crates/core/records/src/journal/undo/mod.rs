@@ -161,6 +161,7 @@ impl Changes {
                     return Err(io::Error::other("one of the two has changed since"));
                 }
                 self.make_folders_above(from, keeper)?;
+                keeper.keep(self, from, None)?;
                 keeper.moving(self, to, from)?;
                 self.rename(to, from).map(|()| true)
             };

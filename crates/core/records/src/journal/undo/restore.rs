@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use pinfold_gate::open_exact;
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
 
-use super::keeper::Keeper;
+use super::keeper::{Keeper, MAX_COPIED};
 use crate::journal::changes::{Changed, Changes};
 use crate::journal::format::Shape;
 use crate::journal::snapshot;
@@ -35,6 +35,18 @@ impl Changes {
         let ((old_folder, old_name), (folder, name)) =
             (snapshot::parent(&from)?, snapshot::parent(&to)?);
         Ok(rustix::fs::renameat(old_folder, old_name, folder, name)?)
+    }
+
+    pub(super) fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let from = self.absolute(from);
+        let (folder, name) = snapshot::parent(&from)?;
+        Ok(rustix::fs::linkat(
+            folder,
+            name,
+            rustix::fs::CWD,
+            to,
+            AtFlags::empty(),
+        )?)
     }
 
     pub(super) fn make_folders_above(&self, path: &Path, keeper: &mut Keeper) -> io::Result<()> {
@@ -94,6 +106,7 @@ impl Changes {
             // Its other names must get the old contents too.
             (Shape::File { mode, .. }, None)
                 if changed.linked.is_some()
+                    && found.is_some_and(|it| it.size <= MAX_COPIED)
                     && changed.linked == found.map(|it| (it.dev, it.ino)) =>
             {
                 self.write_before(changed, &mut io::sink())?;
