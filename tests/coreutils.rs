@@ -190,25 +190,23 @@ fn the_manual_lists_every_command() {
 
 #[test]
 fn every_walk_goes_as_deep_as_paths_allow() {
-    let world = World::new();
-    // `ws/a/d/.../d/f` is within a byte of the longest path.
-    let depth = (4095 - world.ws.as_os_str().len() - "/a/f".len()) / 2;
-    let bottom = "/d".repeat(depth);
-    world.host(&format!("mkdir -p a{bottom}; echo needle > a{bottom}/f"));
-    let script = format!(
-        "cp -r a b; diff -r a b; echo other > b{bottom}/f; diff -rq a b | wc -l
-         chmod -R go-r b; stat -c %a b{bottom}/f
-         du -a b | wc -l; ls -R b | grep -c :; find b | wc -l; tree b | tail -1
-         grep -rh needle a; rg -I needle a; shopt -s globstar; cat b/**/f
-         rm -r a b; ls"
-    );
-    let (folders, all) = (depth + 1, depth + 2);
-    let ran = world.run(&script);
+    // `a/d/.../d/f` is within a byte of the longest path. In `$TMPDIR`, changes are quick to decide on.
+    let script = r#"cd "$TMPDIR"; depth=$(((4095 - ${#PWD} - 4) / 2)); echo $depth
+        printf -v bottom '/d%.0s' $(seq $depth); mkdir -p a$bottom; echo needle > a$bottom/f
+        cp -r a b; diff -r a b; echo other > b$bottom/f; diff -rq a b | wc -l
+        chmod -R go-r b; stat -c %a b$bottom/f
+        du -a b | wc -l; ls -R b | grep -c :; find b | wc -l; tree b | tail -1
+        grep -rh needle a; rg -I needle a; shopt -s globstar; cat b/**/f
+        rm -r a b; ls"#;
+    let ran = World::new().run(script);
     assert_eq!(ran.err, "");
+    let depth: usize = ran.out.lines().next().unwrap().parse().unwrap();
+    assert!(depth > 1900, "{depth}");
+    let (folders, all) = (depth + 1, depth + 2);
     assert_eq!(
         ran.ok(),
         format!(
-            "1\n600\n{all}\n{folders}\n{all}\n{folders} directories, 1 file\nneedle\nneedle\nother\na.txt\n"
+            "{depth}\n1\n600\n{all}\n{folders}\n{all}\n{folders} directories, 1 file\nneedle\nneedle\nother\n"
         )
     );
 }
