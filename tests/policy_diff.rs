@@ -165,6 +165,7 @@ fn a_file_that_only_denies_is_compared_as_a_ceiling_too() {
         "protect = ['a']",
         "[env]\npass = []",
         "[limits]\ntimeout = '1h'",
+        "[limits]\ndisk = '1TiB'",
     ] {
         assert_eq!(
             diff(&world, &format!("{one}\n{lifted}"), one, &[]).status,
