@@ -158,7 +158,10 @@ fn only_variables_that_the_policy_names_reach_a_program() {
             .ok(),
         "host None policy 1 UTC None\n"
     );
-    world.write("ci.sh", "echo ran\n");
+    world.write("ci.sh", "echo ran; env\n");
+    let show_all = python(
+        "import os; print('ran', *[f'{k}={v}' for k, v in os.environ.items()], sep=chr(10))",
+    );
     for name in [
         "LD_PRELOAD",
         "BASH_ENV",
@@ -167,21 +170,24 @@ fn only_variables_that_the_policy_names_reach_a_program() {
         "HOME",
         "TMPDIR",
     ] {
-        for command in [show.as_str(), "bash ci.sh"] {
+        for command in [show_all.as_str(), "bash ci.sh"] {
             let ran = world.run(&format!("{name}=x {command}"));
             assert!(
-                ran.status == REFUSED && ran.err.contains(&format!("`{name}`")),
+                ran.out.starts_with("ran\n")
+                    && !ran.out.contains("=x\n")
+                    && ran.out.contains("FIXED=policy")
+                    && ran.err.contains(&format!("`{name}`")),
                 "{ran:?}"
             );
         }
     }
-    assert_eq!(
-        world
-            .run("echo() { :; }; export -f echo; bash ci.sh")
-            .status,
-        REFUSED
+    let planted = world
+        .run("echo() { :; }; export -f echo; PATH=$PATH:/planted bash ci.sh")
+        .ok();
+    assert!(
+        planted.starts_with("ran\n") && !planted.contains("planted"),
+        "{planted}"
     );
-    assert_eq!(world.run("PATH=$PATH:$PWD bash ci.sh").status, REFUSED);
     world.policy(EVERYTHING, &[], "");
     assert_eq!(
         world.run(&format!("OTHER=1 {show}")).ok(),

@@ -7,8 +7,8 @@
 )]
 
 use fastrand::Rng;
+use pinfold_authoring::explain;
 use pinfold_authoring::{Baseline, Change, Diff, Route};
-use pinfold_engine::explain::explain;
 use pinfold_policy::{Call, Places, Policy, Standing};
 
 /// A workspace with a home beside it.

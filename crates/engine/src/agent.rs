@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use pinfold_gate::{Gate, Scratch};
+use pinfold_launch::base_environment;
 use pinfold_policy::Policy;
 use pinfold_records::audit::Event;
 
 use crate::error::Error;
-use crate::native::base_environment;
 use crate::run::{Run, new_scratch};
 
 pub(crate) struct Agent {

@@ -25,8 +25,6 @@ mod control;
 mod dispatch;
 mod engine;
 mod error;
-#[doc(hidden)]
-pub mod explain;
 mod http;
 mod native;
 mod observer;
@@ -44,11 +42,10 @@ mod truncate;
 pub use ask::{Answer, Asker, Question};
 pub use builder::Builder;
 pub use control::Control;
+pub use dispatch::planner;
 pub use engine::Engine;
 pub use error::Error;
-#[doc(hidden)]
-pub use native::anticipate;
-pub use native::enable_native;
+pub use native::{anticipate, enable_native};
 pub use pinfold_policy::{Places, Policy, Selection};
 pub use pinfold_records::audit::Tokens;
 pub use result::{Denial, ToolResult};

@@ -14,7 +14,7 @@ use std::mem::discriminant;
 use std::net::IpAddr;
 use std::path::Path;
 
-use pinfold_engine::explain::explain;
+use crate::explain::explain;
 use pinfold_policy::{Access, Agent, Call, Decision, Disk, Error, Policy, Reason, Rule, Standing};
 
 use automata::{Automata, EMPTY, MAX_STATES, MAX_STEPS, TooLarge};

@@ -3,10 +3,9 @@
 mod scratch;
 
 use pinfold_engine::Control;
-use pinfold_engine::explain::explain;
 use pinfold_policy::{Document, Error, Places, Policy, Subject, Verdict, printable};
 
-use crate::reason_words;
+use crate::{explain, reason_words};
 
 /// One file's results.
 #[derive(Debug)]

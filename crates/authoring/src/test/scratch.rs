@@ -6,12 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pinfold_engine::explain::explain;
 use pinfold_engine::{Answer, Control, Engine, Question};
 use pinfold_policy::{Call, Error, Places, Policy, Verdict};
 use serde_json::json;
 
 use super::Outcome;
+use crate::explain;
 
 const SHOWN_LINES: usize = 10;
 const NOT_FOUND: u8 = 127;

@@ -1,4 +1,4 @@
-//! The door to commands.
+//! No command starts before its final argv has been decided on and logged.
 
 use std::path::{Path, PathBuf};
 
@@ -47,14 +47,28 @@ pub trait Launcher: Send + Sync {
 }
 
 impl Context {
-    /// Decides on a command. A refusal ends the whole call.
-    pub fn admit_command(&self, argv: &[Vec<u8>], standing: Standing) -> Result<(), Halt> {
-        self.check()?;
+    /// What the policy says of a command that is started from here, with nobody asked and nothing reported.
+    pub fn decide_command(&self, argv: &[Vec<u8>], standing: Standing) -> Decision {
         let standing = match standing {
             Standing::Ordinary if self.in_unit => Standing::InUnit,
             other => other,
         };
-        let decision = self.policy().decide_command(argv, standing);
+        self.policy().decide_command(argv, standing)
+    }
+
+    /// Decides on a command. A refusal ends the whole call.
+    pub fn admit_command(&self, argv: &[Vec<u8>], standing: Standing) -> Result<(), Halt> {
+        self.settle_command(argv, standing, self.decide_command(argv, standing))
+    }
+
+    /// Asks about and reports that decision. A refusal ends the whole call.
+    pub fn settle_command(
+        &self,
+        argv: &[Vec<u8>],
+        standing: Standing,
+        decision: Decision,
+    ) -> Result<(), Halt> {
+        self.check()?;
         // Builtins run by the million and reach nothing: what they open is reported by itself.
         if standing == Standing::Free && decision.verdict == Verdict::Allow {
             return Ok(());

@@ -1,8 +1,8 @@
 //! `pinfold policy explain`.
 
 use clap::Args;
+use pinfold_authoring::{Explanation, Step, explain};
 use pinfold_authoring::{near_misses, reason_words};
-use pinfold_engine::explain::{Explanation, Step, explain};
 use pinfold_policy::{Layer, Policy, Reason, Verdict, printable};
 use serde_json::{Value, json};
 

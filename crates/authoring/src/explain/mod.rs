@@ -11,7 +11,7 @@ use pinfold_gate::Descriptors;
 use pinfold_policy::{Access, Call, Decision, Policy, Reason, Tool, Verdict, printable};
 use rehearsal::Rehearsal;
 
-use crate::Error;
+use pinfold_engine::Error;
 
 /// One decision that a call would meet.
 #[derive(Clone, Debug)]
@@ -146,8 +146,9 @@ impl Rehearsal {
             Call::Fetch { host, port } => {
                 let is_local = host.trim_end_matches('.').eq_ignore_ascii_case("localhost");
                 let known = Vec::from_iter(is_local.then_some(Ipv4Addr::LOCALHOST.into()));
-                let heard = self.listen(|cx| drop(cx.addresses_by(host, *port, |_| Ok(known))));
-                let decision = heard.map_or_else(|| policy.decide(&call), |(_, decision)| decision);
+                let decision = self
+                    .connection(host, *port, known)
+                    .unwrap_or_else(|| policy.decide(&call));
                 self.step(call, decision)
             }
             Call::Agent(name) => {
@@ -180,7 +181,7 @@ impl Rehearsal {
         let (call, decision) = previewed.unwrap_or_else(|error| {
             (
                 as_written(),
-                Decision::refuse(Reason::Other(crate::error::plainly(&error))),
+                Decision::refuse(Reason::Other(pinfold_records::plainly(&error))),
             )
         });
         let mut step = self.step(call, decision);

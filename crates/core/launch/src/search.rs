@@ -1,4 +1,4 @@
-//! Finds programs. The host's `PATH` counts only where no tool can write.
+//! The host's `PATH` counts only where no tool can write, so that a rule's name cannot be borrowed.
 #![expect(
     clippy::disallowed_methods,
     reason = "programs are looked for on the host"
@@ -13,9 +13,9 @@ use pinfold_jail::SYSTEM_PATHS;
 use pinfold_policy::{Access, Policy, Verdict};
 
 /// Pinfold's own commands seem to be in these, so they are always on the path.
-const ALWAYS: [&str; 2] = ["/usr/bin", "/bin"];
+pub(crate) const OWN_FOLDERS: [&str; 2] = ["/usr/bin", "/bin"];
 
-pub(super) fn as_path(bytes: &[u8]) -> &Path {
+pub(crate) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
@@ -34,7 +34,7 @@ fn host_folders(policy: &Policy) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for folder in std::env::split_paths(&host)
         .filter(is_fixed)
-        .chain(ALWAYS.map(PathBuf::from))
+        .chain(OWN_FOLDERS.map(PathBuf::from))
     {
         if !folders.contains(&folder) {
             folders.push(folder);
@@ -55,9 +55,24 @@ fn split(search_path: &[u8]) -> impl Iterator<Item = &Path> {
     search_path.split(|&byte| byte == b':').map(as_path)
 }
 
+/// Whether a `PATH` that the script changed finds something else by this name first, or nothing.
+pub(crate) fn hides(cx: &Context, search_path: &[u8], name: &[u8], cwd: &Path) -> bool {
+    for folder in search_path.split(|&byte| byte == b':') {
+        let folder = cwd.join(OsStr::from_bytes(folder));
+        if OWN_FOLDERS.iter().any(|own| folder == Path::new(own)) {
+            return false;
+        }
+        let file = folder.join(OsStr::from_bytes(name));
+        if cx.access(&file, 1).is_ok() && cx.metadata(&file, true).is_ok_and(|it| it.is_file()) {
+            return true;
+        }
+    }
+    true
+}
+
 /// What is at a program's path.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Found {
+pub(crate) enum Found {
     Program,
     Data,
     Directory,
@@ -66,7 +81,7 @@ pub(super) enum Found {
     Unknown,
 }
 
-pub(super) struct Search {
+pub(crate) struct Search {
     policy: Policy,
     /// What scripts start with.
     initial: Vec<u8>,
@@ -75,7 +90,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub(super) fn new(policy: &Policy) -> Search {
+    pub(crate) fn new(policy: &Policy) -> Search {
         let is_beyond_tools = |folder: &PathBuf| {
             let real = folder.canonicalize();
             real.is_ok_and(|real| {
@@ -95,7 +110,7 @@ impl Search {
     }
 
     /// The `PATH` for a native program, if the script has added no folder to the one that it was given.
-    pub(super) fn vouch_for(&self, search_path: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn vouch_for(&self, search_path: &[u8]) -> Option<Vec<u8>> {
         let folders: Vec<PathBuf> = split(search_path).map(Path::to_owned).collect();
         let is_initial = |folder: &PathBuf| split(&self.initial).any(|it| it == folder);
         let is_trusted = |folder: &&PathBuf| {
@@ -107,12 +122,12 @@ impl Search {
             .then(|| joined(folders.iter().filter(is_trusted)))
     }
 
-    pub(super) fn trusted_path(&self) -> Vec<u8> {
+    pub(crate) fn trusted_path(&self) -> Vec<u8> {
         joined(self.policy.native().path.iter().chain(&self.installed))
     }
 
     /// The file that a name stands for under this `PATH`.
-    pub(super) fn find(
+    pub(crate) fn find(
         &self,
         cx: &Context,
         name: &[u8],
@@ -130,7 +145,7 @@ impl Search {
     }
 
     /// The file that a rule means by this name.
-    pub(super) fn find_trusted(&self, cx: &Context, name: &[u8]) -> Option<PathBuf> {
+    pub(crate) fn find_trusted(&self, cx: &Context, name: &[u8]) -> Option<PathBuf> {
         let mut own = cx
             .policy()
             .native()
@@ -142,7 +157,7 @@ impl Search {
     }
 
     /// The same among the host's programs alone.
-    pub(super) fn find_installed(&self, cx: &Context, name: &[u8]) -> Option<PathBuf> {
+    pub(crate) fn find_installed(&self, cx: &Context, name: &[u8]) -> Option<PathBuf> {
         let mut files = self
             .installed
             .iter()
@@ -151,7 +166,7 @@ impl Search {
     }
 
     /// Whether it is on the host's `PATH`, and is no link to something that a tool could write.
-    pub(super) fn is_installed(&self, file: &Path) -> bool {
+    pub(crate) fn is_installed(&self, file: &Path) -> bool {
         self.is_in_installed_folder(file)
             && file
                 .canonicalize()
@@ -167,7 +182,7 @@ impl Search {
     }
 
     /// Looks only where the caller may: `command -v` must not tell of other places.
-    pub(super) fn look_at(&self, cx: &Context, file: &Path) -> Found {
+    pub(crate) fn look_at(&self, cx: &Context, file: &Path) -> Found {
         let is_system = || {
             SYSTEM_PATHS.iter().any(|it| file.starts_with(it))
                 && !file.components().any(|it| it == Component::ParentDir)

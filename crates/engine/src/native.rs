@@ -1,10 +1,20 @@
-//! Lets the jail start up while the policy is loaded. This is a guess, and decides nothing.
+//! Readies the jail for native programs.
 
 const KEYWORDS: [&str; 8] = [
     "case", "coproc", "for", "function", "if", "select", "until", "while",
 ];
 
-/// Has a jail ready if this script seems to start with a native program.
+/// Lets this program run native programs. Call it first in `main`, before any thread or async runtime is started.
+///
+/// The jail's supervisor is this same program, executed again. In that process this call does the supervisor's
+/// work and never returns; in any other it returns at once. Without it, native programs are refused.
+pub fn enable_native() {
+    pinfold_jail::enter();
+}
+
+/// Lets a jail start up while the policy is loaded, if this script seems to start with a native program.
+///
+/// This is a guess, and decides nothing.
 pub fn anticipate(script: &[u8]) {
     if starts_natively(script) {
         pinfold_jail::prepare();

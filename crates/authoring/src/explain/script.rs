@@ -166,7 +166,7 @@ impl Walk<'_> {
                     .is_some_and(|name| pinfold_shell::provides(name)));
         let (mut step, own_name) = match is_served {
             true => (self.rehearsal.free(&argv), argv.first().cloned()),
-            false => self.rehearsal.launch(&state.command(argv.clone())),
+            false => self.rehearsal.launch(state.command(argv.clone())),
         };
         step.depends_on_expansion = words.iter().any(|word| !word.is_known);
         if !own_name

@@ -1,12 +1,12 @@
-//! The variables that a native program gets. Many make a program run other code, so a script may set few.
+//! A program gets only the variables that the policy names. Many make it run other code, so a script may set few.
 
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use pinfold_gate::{Command, Context, Halt, Scratch};
-use pinfold_policy::{Policy, printable};
+use pinfold_gate::{Context, Scratch};
+use pinfold_policy::Policy;
 
-use super::search::{Search, search_path};
+use crate::search::{Search, search_path};
 
 type Variables = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -20,31 +20,37 @@ const HOME_DEFAULTS: [(&str, &str); 6] = [
     ("VOLTA_HOME", ".volta"),
 ];
 
-/// Refuses the command if it has a variable that the script had no right to set. The jail adds `HOME`.
-pub(super) fn for_program(
+/// A program's variables, and the names of those that are left out. The jail has a `HOME` of its own to add.
+pub(crate) fn for_program(
     cx: &Context,
     search: &Search,
-    command: &Command,
-) -> Result<Variables, Halt> {
+    exported: &Variables,
+    is_jailed: bool,
+) -> (Variables, Vec<Vec<u8>>) {
     let policy = cx.policy();
     let given = base_environment(policy, cx.scratch());
     let may_set = |name: &[u8]| policy.may_set(&String::from_utf8_lossy(name));
-    let mut variables = Variables::new();
-    for variable in command.env.iter().rev() {
-        let (name, value) = variable;
-        let is_unchanged = given.contains(variable);
-        let vouched = (name == b"PATH").then(|| search.vouch_for(value)).flatten();
-        match (name.as_slice(), vouched) {
-            (b"HOME", _) if is_unchanged => {}
-            (_, Some(path)) => offer(&mut variables, name, path),
-            _ if is_unchanged || may_set(name) => offer(&mut variables, name, value.clone()),
-            _ => {
-                let name = printable(name);
-                let why = format!(
-                    "a script may not hand `{name}` to a native program or script file; to allow it, add `{name}` to `settable` under [env]"
-                );
-                return Err(cx.refuse_command(&command.argv, why));
+    let (mut variables, mut left_out) = (Variables::new(), Vec::new());
+    for variable @ (name, value) in exported.iter().rev() {
+        let is_vouched_for = name == b"PATH" && search.vouch_for(value).is_some();
+        let kept = match given.contains(variable) || may_set(name) || is_vouched_for {
+            true => Some(variable),
+            false => {
+                left_out.insert(0, name.clone());
+                given.iter().find(|(other, _)| other == name)
             }
+        };
+        let Some(kept @ (_, value)) = kept else {
+            continue;
+        };
+        match name.as_slice() {
+            b"HOME" if is_jailed && given.contains(kept) => {}
+            b"PATH" if is_jailed => offer(
+                &mut variables,
+                name,
+                search.vouch_for(value).unwrap_or_else(|| value.clone()),
+            ),
+            _ => offer(&mut variables, name, value.clone()),
         }
     }
     variables.reverse();
@@ -75,7 +81,7 @@ pub(super) fn for_program(
     for (name, value) in pinfold_git::ENVIRONMENT {
         offer(&mut variables, name.as_bytes(), value.into());
     }
-    Ok(variables)
+    (variables, left_out)
 }
 
 /// Adds a variable that is not there yet.
@@ -86,7 +92,7 @@ fn offer(variables: &mut Variables, name: &[u8], value: Vec<u8>) {
 }
 
 /// The variables that every script starts with. Nothing else of the host's gets in.
-pub(crate) fn base_environment(policy: &Policy, scratch: &Scratch) -> Vec<(Vec<u8>, Vec<u8>)> {
+pub fn base_environment(policy: &Policy, scratch: &Scratch) -> Vec<(Vec<u8>, Vec<u8>)> {
     let mut variables: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
     let mut set = |name: &str, value: Vec<u8>| {
         variables.retain(|(other, _)| other != name.as_bytes());
