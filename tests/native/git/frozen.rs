@@ -106,6 +106,9 @@ fn a_new_worktree_gets_only_what_the_workspace_has_already() {
     );
     is_refused(&world, "cat same/test.pem");
     is_sound(&world, "other");
+    works(&world, "git worktree remove same; rm -rf other");
+    world.write("copy/AGENTS.md", "the user's own\n");
+    is_refused(&world, "rm copy/AGENTS.md");
 }
 
 #[test]
@@ -171,6 +174,7 @@ fn staging_needs_the_right_to_edit() {
         "extends = ['builtin:git']\n[permissions]\nallow = ['Edit(docs/**)']",
     )
     .unwrap();
+    assert_eq!(works(&world, "git diff --name-only"), "a.txt\n");
     for script in [
         "printf -- '--- a/a.txt\\n+++ b/a.txt\\n@@ -1 +1 @@\\n-alpha\\n+planted\\n' | git apply --cached",
         "git rm -q --cached --sparse a.txt",
@@ -188,4 +192,19 @@ fn staging_needs_the_right_to_edit() {
         "docs/i\n"
     );
     assert_eq!(world.host("git status -s"), " M a.txt\n?? notes\n");
+}
+
+#[test]
+fn a_committed_bare_repository_is_checked_out_only_if_it_is_harmless() {
+    let world = jailed!("git");
+    world.host("for r in good bad; do git init -q --bare $r; touch $r/objects/keep $r/refs/keep; done; git -C bad config core.pager x");
+    develop(&world);
+    assert_eq!(
+        works(
+            &world,
+            "git clone -q . copy; cd copy; git status -s; git commit -qam x --allow-empty; git diff HEAD~"
+        ),
+        ""
+    );
+    assert!(world.exists("copy/good/refs/keep") && !world.exists("copy/bad/objects"));
 }

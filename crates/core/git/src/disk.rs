@@ -48,14 +48,12 @@ pub(crate) fn link_target(path: &Path) -> Option<PathBuf> {
     std::fs::read_link(path).ok()
 }
 
-/// Opens a regular file.
+const READ: OFlags = OFlags::NONBLOCK
+    .union(OFlags::NOCTTY)
+    .union(OFlags::CLOEXEC);
+
 pub(crate) fn open(path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY;
-    let file = File::from(open_exact(path, flags, Mode::empty())?);
-    match file.metadata()?.is_file() {
-        true => Ok(file),
-        false => Err(io::Error::other("it is not a regular file")),
-    }
+    open_exact(path, READ, Mode::empty()).map(File::from)
 }
 
 pub(crate) fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -64,19 +62,25 @@ pub(crate) fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 pub(crate) fn read_all(file: &File, limit: u64) -> io::Result<Vec<u8>> {
     use std::os::unix::fs::FileExt;
-    let size = file.metadata()?.len();
-    if size > limit {
-        return Err(io::ErrorKind::FileTooLarge.into());
+    let found = file.metadata()?;
+    if !found.is_file() || found.len() > limit {
+        return Err(io::Error::other("it is too large, or not a regular file"));
     }
-    let mut contents = vec![0; size as usize];
+    let mut contents = vec![0; found.len() as usize];
     file.read_exact_at(&mut contents, 0)?;
     Ok(contents)
 }
 
 /// A small file, through any links.
 pub(crate) fn read_followed(path: &Path) -> Option<Vec<u8>> {
-    rustix::fs::stat(path).ok()?;
-    read(&resolve(path), SMALL).ok()
+    rustix::fs::stat(path)
+        .ok()
+        .filter(|it| Metadata::from(*it).is_file())?;
+    read_all(
+        &rustix::fs::open(path, READ, Mode::empty()).ok()?.into(),
+        SMALL,
+    )
+    .ok()
 }
 
 /// The entries of a folder, each with its type.

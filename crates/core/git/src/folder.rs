@@ -1,5 +1,6 @@
 //! Tells which files git obeys, also in a git folder that is not called `.git`, and keeps one from being put together.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use pinfold_policy::view::{GIT_FILES, GIT_FOLDERS, GitFile};
@@ -18,6 +19,10 @@ pub(crate) struct Control<'a> {
 
 pub(crate) fn is_dot_git(path: &Path) -> bool {
     (path.file_name()).is_some_and(|it| it.eq_ignore_ascii_case(".git"))
+}
+
+pub(crate) fn is_mark(name: &OsStr) -> bool {
+    name == "HEAD" || MARKS.iter().any(|it| name == *it)
 }
 
 fn has_head(folder: &Path) -> bool {

@@ -160,9 +160,13 @@ impl Guard {
             }
             Reason::Protected(Protection::Git) => is_vetted || self.is_unobeyed(cx, path),
             Reason::Protected(why) => {
-                is_vetted && why.can_be_approved() && self.control(cx, path).is_none()
+                why.can_be_approved()
+                    && ((is_vetted && self.control(cx, path).is_none())
+                        || self.is_disposable(cx, path))
             }
-            Reason::Secret(_) => is_vetted && access == Access::Edit,
+            Reason::Secret(_) => {
+                access == Access::Edit && (is_vetted || self.is_disposable(cx, path))
+            }
             _ => false,
         };
         match is_lifted {
@@ -190,6 +194,22 @@ impl Guard {
             && (control.kind.is_state() || disk::name(path).ends_with(".lock") || !is_main())
     }
 
+    /// Whether this removes an empty folder, or an unchanged copy that Pinfold made for a clone or worktree.
+    fn is_disposable(&self, cx: &Context, path: &Path) -> bool {
+        cx.purpose() == Purpose::Remove
+            && (disk::is_folder(path)
+                || cache::load(&self.copy_record(cx, path)) == Some(disk::stamp(path)))
+    }
+
+    /// Holds the stamp of such a copy.
+    pub(crate) fn copy_record(&self, cx: &Context, path: &Path) -> PathBuf {
+        let name = cache::digest(&path.as_os_str());
+        self.search(cx, path)
+            .cache
+            .join(name)
+            .with_extension("copy")
+    }
+
     fn against_editing(&self, cx: &Context, path: &Path) -> Option<Decision> {
         if is_scratch(cx, path) {
             return None;
@@ -211,7 +231,7 @@ impl Guard {
             )),
             _ if folder::would_form_one(path) && !is_fit_to_form(path) => Some(refusal(FORMS_ONE)),
             _ if uncovers_impostor(cx, path) => Some(protected()),
-            _ => by_setting(),
+            _ => by_setting().filter(|_| !self.is_disposable(cx, path)),
         };
         if found.is_some() && !policy.unprotects(path) {
             return found;

@@ -40,7 +40,7 @@ const KEYS: [(&str, &str); 28] = [
     ("rerere", "enabled autoupdate"),
     (
         "diff",
-        "algorithm renames renamelimit context indentheuristic",
+        "algorithm renames renamelimit context indentheuristic colormoved noprefix mnemonicprefix",
     ),
     ("apply", "whitespace"),
     ("commit", "verbose cleanup"),

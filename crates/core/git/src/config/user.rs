@@ -228,7 +228,7 @@ fn is_personal(setting: &Setting) -> bool {
         || matches!(setting.name.as_str(), "bare" | "repositoryformatversion");
     let is_for_show = matches!(
         setting.section.0.as_str(),
-        "color" | "status" | "log" | "extensions"
+        "color" | "diff" | "status" | "log" | "extensions"
     );
     is_harmless(setting) && !is_local && !is_for_show
 }

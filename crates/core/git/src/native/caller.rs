@@ -45,7 +45,8 @@ impl Caller {
 
     /// Whether it is one of these subcommands.
     pub(super) fn is(&self, commands: &str) -> bool {
-        (self.command.as_deref()).is_some_and(|own| commands.split(' ').any(|it| it == own))
+        (self.command.as_deref())
+            .is_some_and(|own| commands.contains(own) && commands.split(' ').any(|it| it == own))
     }
 
     pub(super) fn merges(&self) -> bool {
@@ -54,6 +55,11 @@ impl Caller {
 
     pub(super) fn checks_out(&self) -> bool {
         self.is(CHECKING_OUT) || self.merges()
+    }
+
+    /// Whether it could add, remove or trip over an untracked file.
+    pub(super) fn minds_untracked(&self) -> bool {
+        self.checks_out() || self.is("add clean")
     }
 
     /// Whether an argument ends in this name.

@@ -176,7 +176,7 @@ impl Assistant {
         if let Some(found) = disk::stat(&twin).filter(|_| !is_link) {
             vetted(cx).set_mode(path, found.permissions() & 0o777)?;
         }
-        Ok(true)
+        cache::save(&self.guard.copy_record(cx, path), &disk::stamp(path)).map(|()| true)
     }
 
     pub(super) fn finish_checkouts(&self, cx: &Context) {
@@ -215,10 +215,7 @@ impl Assistant {
             && [".gitignore", ".gitattributes"]
                 .iter()
                 .any(|it| path.ends_with(it));
-        if wants_patterns
-            && path.ends_with(".gitignore")
-            && (caller.checks_out() || caller.is("add clean"))
-        {
+        if wants_patterns && path.ends_with(".gitignore") && caller.minds_untracked() {
             return self.ignore_list(cx, caller, path);
         }
         let in_reach = path.starts_with(cx.policy().workspace())

@@ -225,7 +225,10 @@ impl Assistant {
     /// Whether git is making a bare repository with this entry, and all that it obeys in there is harmless.
     fn adopt(&self, cx: &Context, caller: &Caller, path: &Path) -> io::Result<bool> {
         let folder = path.parent().unwrap_or(path);
-        if !caller.is("init clone") || is_scratch(cx, path) || !folder::would_form_one(path) {
+        if !(caller.is("init") || caller.checks_out())
+            || is_scratch(cx, path)
+            || !folder::would_form_one(path)
+        {
             return Ok(false);
         }
         let file = folder.join("config");
@@ -233,11 +236,15 @@ impl Assistant {
             return Ok(false);
         }
         cx.safe_path(&folder.join("description"), false, Access::Edit)?;
-        let settings = Config::parse(&read_through_gate(cx, &file, disk::SMALL)?)?;
-        let is_fit = settings.settings().all(is_harmless);
+        let text = read_through_gate(cx, &file, disk::SMALL)?;
+        // In the form that git writes, it cannot be read in two ways.
+        let is_fit = Config::parse(&text).is_ok_and(|it| {
+            it.settings().all(is_harmless)
+                && config::render(it.settings()).eq_ignore_ascii_case(&text)
+        });
         // A program may still have the old file open.
         if is_fit {
-            put(cx, &file, &config::render(settings.settings()))?;
+            put(cx, &file, &text)?;
         }
         Ok(is_fit)
     }
@@ -302,11 +309,15 @@ impl Assistant {
         folder: &Path,
         path: &Path,
     ) -> io::Result<Option<File>> {
-        let tidies = caller.is("gc repack prune maintenance")
-            && self
-                .guard
+        let has_hidden = || {
+            self.guard
                 .hidden(cx, &folder.join("objects"), None)
-                .is_ok_and(|it| !it.is_empty());
+                .is_ok_and(|it| !it.is_empty())
+        };
+        if caller.is("fsck") && has_hidden() {
+            cx.notice_once("`git fsck` takes what Pinfold hides for damage; only the user's git can check this repository".to_owned());
+        }
+        let tidies = caller.is("gc repack prune maintenance") && has_hidden();
         let commits = caller.is("commit merge rebase cherry-pick revert am commit-tree tag");
         if !(tidies || commits) || !disk::exists(path) {
             return Ok(None);

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use gix_index::State;
 use pinfold_gate::Context;
-use pinfold_policy::{Access, Verdict};
+use pinfold_policy::{Access, Reason, Verdict};
 
-use super::Assistant;
-use crate::cache;
+use super::{Assistant, Caller};
 use crate::disk::{self, Stamp};
 use crate::guard::is_scratch;
 use crate::repository::Repository;
 use crate::store::Hidden;
+use crate::{cache, folder};
 
 /// A path that may be frozen, and whether it is whatever the file holds.
 type Candidate = (Vec<u8>, bool);
@@ -24,6 +24,7 @@ impl Assistant {
     pub(super) fn frozen(
         &self,
         cx: &Context,
+        caller: &Caller,
         repository: &Repository,
         index: &Path,
         hidden: &Hidden,
@@ -31,12 +32,22 @@ impl Assistant {
     ) -> io::Result<Vec<Vec<u8>>> {
         // A run that cannot stage only looks, and must see the user's changes.
         let may_stage = is_editable(cx, &repository.own.join("index.lock"));
+        let looks = caller.is("status diff grep blame");
+        let is_closed = |path: &Path| {
+            let decision = may_stage.then(|| cx.decide_path(Access::Edit, path, path));
+            // Nor is a change kept from a look only because no rule lets the run edit the file.
+            decision.is_some_and(|it| {
+                it.verdict == Verdict::Deny
+                    && !(looks && matches!(it.reason, Reason::NoRule { .. }))
+            })
+        };
         let obeyed = may_stage.then(|| self.guard.obeyed(cx, &repository.root.join(".git")));
         let (search, settled) = (self.guard.search(cx, index), disk::settled());
         let file = search.cache.join(cache::digest(&(
             search.rights,
             repository.own.as_os_str(),
             obeyed,
+            looks,
         )));
         let version = (disk::stamp(index), hidden.digest());
         let path = |name: &[u8]| -> PathBuf {
@@ -53,7 +64,7 @@ impl Assistant {
                     let verdict = match hidden.has_blob(&entry.id) {
                         true => Some(true),
                         false if plain.contains(&short) => continue,
-                        false => judge(cx, &path(name), may_stage),
+                        false => judge(cx, &path(name), is_closed),
                     };
                     match verdict {
                         Some(is_sure) => candidates.push((name.to_vec(), is_sure)),
@@ -69,8 +80,12 @@ impl Assistant {
                 candidates
             }
         };
+        let lacks_folder = |path: &Path| {
+            let mut missing = path.ancestors().take_while(|it| !disk::exists(it));
+            missing.any(|it| folder::would_form_one(it) && is_closed(it))
+        };
         let is_frozen =
-            |path: PathBuf| is_unreadable(cx, &path) || (may_stage && !is_editable(cx, &path));
+            |path: PathBuf| is_unreadable(cx, &path) || is_closed(&path) || lacks_folder(&path);
         let frozen = candidates
             .into_iter()
             .filter(|(name, is_sure)| *is_sure || is_frozen(path(name)));
@@ -79,18 +94,21 @@ impl Assistant {
 }
 
 /// `None` if the path is never frozen, and false if that depends on the file.
-fn judge(cx: &Context, path: &Path, may_stage: bool) -> Option<bool> {
+fn judge(cx: &Context, path: &Path, is_closed: impl Fn(&Path) -> bool) -> Option<bool> {
     let (policy, is_asked) = (cx.policy(), Cell::new(false));
     let is_concealed = policy.conceals(path, || {
         is_asked.set(true);
         Vec::new()
     });
     let is_doubtful = is_concealed || !policy.rules_allow(Access::Read, path);
-    match is_asked.get() {
+    // In a bare repository that has been committed, it depends on what else is there.
+    match is_asked.get()
+        || path
+            .strip_prefix(policy.workspace())
+            .is_ok_and(|it| it.iter().any(folder::is_mark))
+    {
         true => Some(false),
-        false => ((is_doubtful && is_unreadable(cx, path))
-            || (may_stage && !is_editable(cx, path)))
-        .then_some(true),
+        false => ((is_doubtful && is_unreadable(cx, path)) || is_closed(path)).then_some(true),
     }
 }
 

@@ -115,7 +115,7 @@ impl Assistant {
             )
         };
         let mut loaded = None;
-        let frozen = self.frozen(cx, &repository, path, &hidden, &mut || {
+        let frozen = self.frozen(cx, caller, &repository, path, &hidden, &mut || {
             Ok(loaded.insert(load()?).clone())
         })?;
         if frozen.is_empty() {
@@ -229,7 +229,9 @@ impl Assistant {
             self.require_staging_rights(cx, caller, &repository, &old, &new)?;
             let left_out = self.end_checkout(cx, caller, &repository, &new)?;
             let hidden = self.hidden_in(cx, &repository)?;
-            let frozen = self.frozen(cx, &repository, &target, &hidden, &mut || Ok(old.clone()))?;
+            let frozen = self.frozen(cx, caller, &repository, &target, &hidden, &mut || {
+                Ok(old.clone())
+            })?;
             let mut restored = HashMap::new();
             for (number, entry) in new.entries().iter().enumerate() {
                 let name = entry.path(&new);

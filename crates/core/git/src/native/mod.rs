@@ -16,12 +16,13 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use bstr::ByteSlice;
 pub use caller::Caller;
 use checkout::Checkout;
 use control::Draft;
 use pinfold_gate::{Context, Opened, Purpose, View};
-use pinfold_policy::Access;
 use pinfold_policy::view::GitFile;
+use pinfold_policy::{Access, Verdict};
 use rustix::fs::OFlags;
 
 use crate::store::Part;
@@ -85,8 +86,11 @@ impl Assistant {
     ) -> io::Result<Option<OwnedFd>> {
         let writes =
             flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::CREATE | OFlags::TRUNC);
-        let is_of_interest = caller.is_git() || may_be_control(path);
-        let Some(path) = is_of_interest.then(|| locate(cx, path, writes)).flatten() else {
+        let is_of_interest = match caller.is_git() {
+            true => writes || !is_ordinary_read(cx, caller, path, flags),
+            false => may_be_control(path),
+        };
+        let Some(path) = is_of_interest.then(|| locate(cx, path)).flatten() else {
             return Ok(None);
         };
         let file = match writes {
@@ -159,7 +163,7 @@ impl Assistant {
         | SetMode(given, _)
         | Touch(given)) = operation;
         let Some(path) = (caller.is_git() || may_be_control(given))
-            .then(|| locate(cx, given, true))
+            .then(|| locate(cx, given))
             .flatten()
         else {
             return Ok(false);
@@ -176,10 +180,11 @@ impl Assistant {
             }
             Symlink(target, _) => self.probe_links(cx, target, &path),
             SetMode(_, mode) => self.set_mode(cx, &path, mode),
-            Rename(from, _) => locate(cx, from, true)
-                .map_or(Ok(false), |from| self.rename(cx, caller, &from, &path)),
+            Rename(from, _) => {
+                locate(cx, from).map_or(Ok(false), |from| self.rename(cx, caller, &from, &path))
+            }
             // A clone then falls back on copying.
-            Link(from, _) if locate(cx, from, true).is_some_and(|it| self.is_withheld(cx, &it)) => {
+            Link(from, _) if locate(cx, from).is_some_and(|it| self.is_withheld(cx, &it)) => {
                 Err(rustix::io::Errno::XDEV.into())
             }
             Link(..) => Ok(false),
@@ -197,32 +202,41 @@ impl Assistant {
 
 /// By its spelling alone, so that other programs' calls cost nothing.
 fn may_be_control(path: &Path) -> bool {
-    use bstr::ByteSlice;
     disk::bytes(path).contains_str(".git")
 }
 
-/// The path with no link but perhaps as its last name. Only a link costs a walk.
-fn locate(cx: &Context, path: &Path, is_changed: bool) -> Option<PathBuf> {
-    use std::path::Component::ParentDir;
-    let is_plain = || {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let resolve = rustix::fs::ResolveFlags::NO_SYMLINKS;
-        let opened = rustix::fs::openat2(
-            rustix::fs::CWD,
-            path.parent().unwrap_or(path),
-            flags,
-            rustix::fs::Mode::empty(),
-            resolve,
-        );
-        !matches!(opened, Err(rustix::io::Errno::LOOP))
+/// Most of what git opens is missing, or may be read and is none of git's own files. That needs no resolving.
+fn is_ordinary_read(cx: &Context, caller: &Caller, path: &Path, flags: OFlags) -> bool {
+    let text = disk::bytes(path);
+    let name = text.rsplit_str("/").next().unwrap_or(text);
+    let is_special = match name {
+        b".gitignore" => caller.minds_untracked(),
+        b"alternates" | b"git-rebase-todo" | b"todo" | b"MERGE_RR" => true,
+        _ => {
+            ["config", "index", "next-index"]
+                .iter()
+                .any(|it| name.starts_with_str(it))
+                || text.contains_str("objects/")
+        }
     };
-    match !is_changed && path.components().all(|it| it != ParentDir) && is_plain() {
-        true => Some(path.components().collect()),
-        false => cx
-            .safe_path(path, false, Access::Stat)
-            .ok()
-            .map(|it| it.resolved().to_owned()),
-    }
+    let is_allowed = || {
+        let access = if flags.contains(OFlags::DIRECTORY) {
+            Access::List
+        } else {
+            Access::Read
+        };
+        let tidy: PathBuf = path.components().collect();
+        !text.contains_str("/..") && cx.decide_path(access, &tidy, &tidy).verdict == Verdict::Allow
+    };
+    !is_special
+        && !caller.is("config var")
+        && disk::stat(path).is_none_or(|it| !it.is_symlink() && is_allowed())
+}
+
+/// The path with no link but perhaps as its last name.
+fn locate(cx: &Context, path: &Path) -> Option<PathBuf> {
+    let found = cx.safe_path(path, false, Access::Stat).ok()?;
+    Some(found.resolved().to_owned())
 }
 
 fn vetted(cx: &Context) -> Context {
