@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::race::{Way, process, race};
-use crate::report::Report;
+use crate::race::{Way, medians, process, race};
+use crate::report::{Figure, Report};
 use crate::world::{World, installed, works};
 
 const POLICY: &str = "extends = ['builtin:rust', 'builtin:git']
@@ -20,6 +20,14 @@ const REPOSITORY: &str = "git init -q .
 for d in $(seq 100); do mkdir d$d; for f in $(seq 50); do echo $d $f > d$d/f$f; done; done
 sleep 1; git add -A; git -c gc.auto=0 -c maintenance.auto=false -c user.name=a -c user.email=a@example.test commit -qm first
 echo changed > d1/f1";
+
+// 5,000 files, and $1 commits that each change one: about five objects a commit.
+const HISTORY: &str = r#"git init -q -b main .
+awk -v commits=$1 'BEGIN { for (c = 0; c < commits; c++) {
+  printf "commit refs/heads/main\ncommitter a <a@example.test> %d +0000\ndata 0\n", c
+  for (n = c ? 1 : 5000; n--;) { f = c ? c * 7919 % 5000 : n; printf "M 644 inline d%d/e%d/f%d\ndata <<E\n%d %d\nE\n", f % 10, f % 250, f, f, c }
+} }' | git fast-import --quiet
+git reset -q --hard; sleep 1; git status"#;
 
 const PACKAGE: &str = r#"mkdir src; echo 'fn main() { println!("hello"); }' > src/main.rs
 printf '[package]\nname = "small"\nedition = "2021"\n' > Cargo.toml"#;
@@ -51,6 +59,27 @@ pub fn jail(world: &World, report: &mut Report) {
     let ways = commands(world, &policy, &folder, "git status").map(process);
     let work = "`git status` in the jail, 5,000 files";
     report.ratio(work, "bare", &race(work, 101, ways), 1.6);
+
+    let [short, long] = [1, 19_000].map(|commits| {
+        world.workspace(&format!("history-{commits}"), |folder| {
+            assert!(works(
+                world.bash(folder, &format!("set -- {commits}\n{HISTORY}"))
+            ));
+        })
+    });
+    let mut log = process(world.under(&policy, &long, &["run", "git log -1"]));
+    let first: Way = Box::new(|kept| {
+        fs::remove_dir_all(world.path("home/.local/state/pinfold/git-1")).unwrap();
+        log(kept)
+    });
+    let seconds = medians(5, &mut [first])[0];
+    report.alone(
+        "First search of 100,000 git objects for secrets",
+        Figure::Seconds(seconds, 1.0),
+    );
+    let ways = [short, long].map(|it| process(world.under(&policy, &it, &["run", "git status"])));
+    let work = "`git status` in the jail after that search";
+    report.ratio(work, "with one commit", &race(work, 101, ways), 1.05);
 
     let folder = prepare("package", PACKAGE);
     let target = &folder.join("target");

@@ -23,7 +23,7 @@ use control::Draft;
 use pinfold_gate::{Context, Opened, Purpose, View};
 use pinfold_policy::view::GitFile;
 use pinfold_policy::{Access, Verdict};
-use rustix::fs::OFlags;
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use crate::store::Part;
 use crate::{Guard, Setup, disk};
@@ -90,7 +90,7 @@ impl Assistant {
             true => writes || !is_ordinary_read(cx, caller, path, flags),
             false => may_be_control(path),
         };
-        let Some(path) = is_of_interest.then(|| locate(cx, path)).flatten() else {
+        let Some(path) = is_of_interest.then(|| locate(path)).flatten() else {
             return Ok(None);
         };
         let file = match writes {
@@ -163,7 +163,7 @@ impl Assistant {
         | SetMode(given, _)
         | Touch(given)) = operation;
         let Some(path) = (caller.is_git() || may_be_control(given))
-            .then(|| locate(cx, given))
+            .then(|| locate(given))
             .flatten()
         else {
             return Ok(false);
@@ -181,10 +181,10 @@ impl Assistant {
             Symlink(target, _) => self.probe_links(cx, target, &path),
             SetMode(_, mode) => self.set_mode(cx, &path, mode),
             Rename(from, _) => {
-                locate(cx, from).map_or(Ok(false), |from| self.rename(cx, caller, &from, &path))
+                locate(from).map_or(Ok(false), |from| self.rename(cx, caller, &from, &path))
             }
             // A clone then falls back on copying.
-            Link(from, _) if locate(cx, from).is_some_and(|it| self.is_withheld(cx, &it)) => {
+            Link(from, _) if locate(from).is_some_and(|it| self.is_withheld(cx, &it)) => {
                 Err(rustix::io::Errno::XDEV.into())
             }
             Link(..) => Ok(false),
@@ -234,9 +234,14 @@ fn is_ordinary_read(cx: &Context, caller: &Caller, path: &Path, flags: OFlags) -
 }
 
 /// The path with no link but perhaps as its last name.
-fn locate(cx: &Context, path: &Path) -> Option<PathBuf> {
-    let found = cx.safe_path(path, false, Access::Stat).ok()?;
-    Some(found.resolved().to_owned())
+fn locate(path: &Path) -> Option<PathBuf> {
+    let (folder, name) = (path.parent()?, path.file_name()?);
+    let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+    let is_plain = !folder.iter().any(|it| it == "..");
+    match is_plain && openat2(CWD, folder, flags, Mode::empty(), resolve).is_ok() {
+        true => Some(path.components().collect()),
+        false => Some(disk::resolve(folder).join(name)),
+    }
 }
 
 fn vetted(cx: &Context) -> Context {

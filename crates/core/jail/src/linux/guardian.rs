@@ -1,6 +1,6 @@
 //! The first of the jail's processes. It starts the supervisor, and ends whatever that leaves behind.
 //!
-//! Its stdin is the channel to Pinfold. Its stdout is the leash: a pipe that closes when Pinfold lets go or dies.
+//! Its stdin is the channel to Pinfold. Its stdout is the lifeline: a pipe that closes when Pinfold lets go or dies.
 
 use std::io;
 
@@ -13,7 +13,7 @@ use super::{confine, processes, supervisor, sys};
 /// The one argument that makes a process the guardian.
 pub(super) const ARGUMENT: &str = "--be-pinfold-jail";
 
-/// How long the supervisor has to finish by itself once the leash is gone.
+/// How long the supervisor has to finish by itself once the lifeline is gone.
 const PATIENCE: Timespec = Timespec {
     tv_sec: 2,
     tv_nsec: 0,
@@ -48,10 +48,10 @@ fn guard() -> io::Result<()> {
     // Pinfold learns of the supervisor's death from the channel closing. Stderr is /dev/null.
     rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
     let ended = rustix::process::pidfd_open(supervisor, PidfdFlags::empty())?;
-    let leash = rustix::stdio::stdout();
+    let lifeline = rustix::stdio::stdout();
     let mut watched = [
         PollFd::new(&ended, PollFlags::IN),
-        PollFd::new(&leash, PollFlags::empty()),
+        PollFd::new(&lifeline, PollFlags::empty()),
     ];
     rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
     rustix::event::poll(&mut [PollFd::new(&ended, PollFlags::IN)], Some(&PATIENCE))?;

@@ -49,7 +49,7 @@ fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Res
     let Vacant {
         mut guardian,
         line,
-        leash,
+        lifeline,
     } = Vacant::take()?;
     let mut folder = OwnFolder::new(cx.scratch());
     let serve = move |folder: &OwnFolder| {
@@ -67,13 +67,13 @@ fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Res
         if HAS_RUN.swap(true, Relaxed) {
             prepare();
         }
-        Session::new(cx, &line, leash, pumps).serve()
+        Session::new(cx, &line, lifeline, pumps).serve()
     };
     let ending = serve(&folder);
     folder.is_left_to_supervisor = matches!(ending, Ok(Ending::Status(_)));
     match ending {
         Ok(_) => reap_later(guardian),
-        // The leash is gone by now, so the guardian ends whatever state the supervisor is in.
+        // The lifeline is gone by now, so the guardian ends whatever state the supervisor is in.
         Err(_) => drop(guardian.wait()),
     }
     ending

@@ -29,7 +29,7 @@ pub(super) struct Session<'a> {
     cx: &'a Context,
     line: BufReader<&'a UnixStream>,
     /// A byte is a signal for the program. Closing it ends the jail.
-    leash: Option<PipeWriter>,
+    lifeline: Option<PipeWriter>,
     pumps: Pumps,
     halted: Option<(Halt, Instant)>,
     charged: Usage,
@@ -41,13 +41,13 @@ impl<'a> Session<'a> {
     pub(super) fn new(
         cx: &'a Context,
         line: &'a UnixStream,
-        leash: PipeWriter,
+        lifeline: PipeWriter,
         pumps: Pumps,
     ) -> Session<'a> {
         Session {
             cx,
             line: BufReader::new(line),
-            leash: Some(leash),
+            lifeline: Some(lifeline),
             pumps,
             halted: None,
             charged: Usage::default(),
@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
 
     fn pass_on_halt(&mut self) {
         if let Some((_, since)) = self.halted {
-            self.leash.take_if(|_| since.elapsed() >= GRACE);
+            self.lifeline.take_if(|_| since.elapsed() >= GRACE);
         } else if let Err(halt) = self.cx.check() {
             self.halted = Some((halt, Instant::now()));
             let signal = match halt {
@@ -110,8 +110,8 @@ impl<'a> Session<'a> {
                 Halt::Limit(_) => libc::SIGKILL as u8,
                 _ => libc::SIGTERM as u8,
             };
-            self.leash
-                .take_if(|leash| leash.write_all(&[signal]).is_err());
+            self.lifeline
+                .take_if(|lifeline| lifeline.write_all(&[signal]).is_err());
         }
     }
 

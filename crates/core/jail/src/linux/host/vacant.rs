@@ -19,7 +19,7 @@ static SPARE: Mutex<Option<Vacant>> = Mutex::new(None);
 pub(super) struct Vacant {
     pub(super) guardian: Child,
     pub(super) line: UnixStream,
-    pub(super) leash: PipeWriter,
+    pub(super) lifeline: PipeWriter,
 }
 
 /// Has a jail ready for the next command. If that fails, the command tries again and reports why.
@@ -53,20 +53,20 @@ impl Vacant {
 
     fn start() -> io::Result<Vacant> {
         let (line, far_end) = UnixStream::pair()?;
-        let (far_leash, leash) = io::pipe()?;
+        let (far_lifeline, lifeline) = io::pipe()?;
         // This very binary, even if its file has been replaced.
         let guardian = Command::new("/proc/self/exe")
             .arg0("pinfold-jail")
             .arg(guardian::ARGUMENT)
             .env_clear()
             .stdin(OwnedFd::from(far_end))
-            .stdout(far_leash)
+            .stdout(far_lifeline)
             .stderr(Stdio::null())
             .spawn()?;
         Ok(Vacant {
             guardian,
             line,
-            leash,
+            lifeline,
         })
     }
 

@@ -74,20 +74,20 @@ impl Watch {
     }
 
     fn wait(&mut self, supervisor: &'static Supervisor, program: &Started) -> Result<u8, Halt> {
-        let (leash, mut next_tick) = (rustix::stdio::stdout(), self.began + TICK);
+        let (lifeline, mut next_tick) = (rustix::stdio::stdout(), self.began + TICK);
         loop {
             let mut watched = [
-                PollFd::new(&leash, PollFlags::IN),
+                PollFd::new(&lifeline, PollFlags::IN),
                 PollFd::new(&supervisor.program, PollFlags::IN),
             ];
             let wait = Timespec::try_from(next_tick.saturating_duration_since(Instant::now()));
             let _ = rustix::event::poll(&mut watched, Some(&wait.unwrap_or_default()));
             if watched
                 .first()
-                .is_some_and(|leash| !leash.revents().is_empty())
+                .is_some_and(|lifeline| !lifeline.revents().is_empty())
             {
                 let mut signal = [0];
-                if rustix::io::read(leash, &mut signal) != Ok(1) {
+                if rustix::io::read(lifeline, &mut signal) != Ok(1) {
                     return Err(Halt::Cancelled);
                 }
                 sys::signal_group(program.id, u8::from_ne_bytes(signal));
