@@ -208,3 +208,15 @@ fn a_committed_bare_repository_is_checked_out_only_if_it_is_harmless() {
     );
     assert!(world.exists("copy/good/refs/keep") && !world.exists("copy/bad/objects"));
 }
+
+#[test]
+fn a_clone_does_not_carry_a_file_of_the_runs_to_a_protected_path() {
+    let world = jailed!("git");
+    develop(&world);
+    world.host("git config core.hooksPath tools/hooks");
+    works(
+        &world,
+        "mkdir hooks; echo x > hooks/pre-commit; git add -A; git commit -qm x; git clone -q . tools",
+    );
+    assert!(world.exists("tools/a.txt") && !world.exists("tools/hooks"));
+}

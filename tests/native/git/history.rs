@@ -252,3 +252,24 @@ fn other_formats_hide_it_too() {
         is_sound(&world, ".");
     }
 }
+
+#[test]
+fn a_program_that_poses_as_git_gets_no_hidden_object() {
+    let world = jailed!("git", "python3");
+    develop(&world);
+    world.host("git config core.compression 0; git add -f .env; git commit -qm oops");
+    let object = world.host("git rev-parse :.env | sed 's|..|objects/&/|' | tr -d '\\n'");
+    let code = format!(
+        "import ctypes, os
+libc = ctypes.CDLL(None)
+os.makedirs(os.path.dirname('x/{object}')); os.symlink(os.path.abspath('leak'), 'x/{object}')
+libc.open(b'.git/{object}', 0); libc.open(b'x/{object}', os.O_WRONLY | os.O_CREAT, 0o600)
+open('x/config', 'w').close(); libc.rename(b'.git/{object}', b'x/HEAD')"
+    );
+    world.write("clone", code);
+    world.write("pose", "exec -a git /usr/bin/python3 clone");
+    world.run("bash pose").ok();
+    world.run(&format!("cat leak x/HEAD x/{object}"));
+    assert!(world.exists("x/config") && !world.exists("leak") && !world.exists("x/HEAD"));
+    is_sound(&world, ".");
+}

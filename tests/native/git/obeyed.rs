@@ -247,6 +247,14 @@ fn no_bare_repository_can_be_put_together() {
         &world,
         "mkdir b; printf '[core]\\npager=x' > b/config; git init -q --bare b",
     );
+    is_refused(
+        &world,
+        "mkdir -p .git/modules/a/{refs,b}; cp .git/HEAD .git/modules/a; echo x > .git/modules/a/b/config",
+    );
+    is_refused(
+        &world,
+        "mkdir -p r/modules/m r/refs; echo x > r/modules/m/config; cp .git/HEAD r",
+    );
     plant(&world, "fixture");
     is_refused(&world, "echo x >> fixture/config");
     works(

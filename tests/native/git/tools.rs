@@ -106,6 +106,13 @@ fn lfs_commits_pointers_and_hides_a_secrets_contents() {
                 .starts_with("version https://git-lfs")
         );
         is_refused(&world, "cat .git/lfs/objects/*/*/*");
+        world.host("rm .git/hooks/p*; touch -d yesterday big.bin");
+        assert_eq!(
+            world
+                .pinfold(&["run", "--fail-on-denial", "git status -s"])
+                .ok(),
+            ""
+        );
         is_sound(&world, ".");
     }
 }
@@ -122,7 +129,7 @@ fn husky_and_lint_staged_keep_the_unstaged_part_of_a_file() {
     let script = "sed -i 1s/.*/todo/ a.txt; git add a.txt; echo unstaged >> a.txt; git commit -qm lint >&2; git show HEAD:a.txt | sed -n '1p;$p'; tail -1 a.txt; git stash list";
     assert_eq!(works(&world, script), "done\n20\nunstaged\n");
     // As in `npm install`, whose `prepare` script must not fail.
-    assert_eq!(world.run("husky").status, 0);
+    works(&world, "husky");
     is_refused(&world, "echo x >> .husky/pre-commit");
     is_sound(&world, ".");
 }

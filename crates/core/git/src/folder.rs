@@ -10,6 +10,9 @@ use crate::disk;
 /// With `HEAD`, these make git take a folder for a repository.
 const MARKS: [&str; 3] = ["objects", "refs", "commondir"];
 
+/// These hold further git folders.
+const HOLDERS: [&str; 2] = ["modules", "worktrees"];
+
 /// A file that git obeys.
 #[derive(Clone, Copy)]
 pub(crate) struct Control<'a> {
@@ -37,15 +40,21 @@ pub(crate) fn looks_like_one(folder: &Path) -> bool {
 /// Whether git's files are protected in this folder whatever it holds: it is a `.git`, or where one keeps a
 /// submodule or a worktree.
 pub(crate) fn is_reserved(folder: &Path) -> bool {
-    let is_holder = |it: &Path| matches!(disk::name(it).as_str(), "modules" | "worktrees");
-    let mut between = Vec::new();
-    for above in folder.ancestors().skip(1) {
-        if is_holder(above) && above.parent().is_some_and(is_git_folder) {
-            return !between.into_iter().any(looks_like_one);
-        }
-        between.push(above);
-    }
+    let is_holder = |it: &&Path| {
+        HOLDERS.contains(&disk::name(it).as_str()) && it.parent().is_some_and(is_git_folder)
+    };
+    // Branches can have any names. This goes by names alone, so that nothing becomes reserved after it was written.
+    let is_among_refs = |holder: &Path| {
+        let mut names = folder.iter().skip(holder.iter().count() + 1);
+        names.any(|it| it.eq_ignore_ascii_case("refs") || it.eq_ignore_ascii_case("logs"))
+    };
     is_dot_git(folder)
+        || folder
+            .ancestors()
+            .skip(1)
+            .filter(is_holder)
+            .last()
+            .is_some_and(|it| !is_among_refs(it))
 }
 
 pub(crate) fn is_git_folder(folder: &Path) -> bool {
@@ -86,7 +95,7 @@ pub(crate) fn obeyed_in(folder: &Path) -> Vec<&'static str> {
     let files = GIT_FILES.iter().filter(|(_, kind)| *kind != GitFile::Index);
     let files = files.map(|(name, _)| *name).filter(is_file);
     files
-        .chain(GIT_FOLDERS.into_iter().filter(is_filled))
+        .chain(GIT_FOLDERS.into_iter().chain(HOLDERS).filter(is_filled))
         .collect()
 }
 

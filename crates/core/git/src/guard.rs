@@ -55,6 +55,9 @@ impl View for Guard {
         };
         let refusal = match access {
             _ if is_final => None,
+            _ if cx.purpose() != Purpose::Remove && is_interim(path) => Some(refusal(
+                "Pinfold is putting it in place, and it may be a secret",
+            )),
             Access::Edit => self
                 .against_editing(cx, path)
                 .or_else(|| self.against_object(cx, access, path)),
@@ -322,11 +325,12 @@ impl Guard {
             return Ok(None);
         }
         let parsed = disk::read(path, disk::SMALL).and_then(|it| Config::parse(&it));
-        parsed.map(Some).inspect_err(|error| {
+        parsed.map(Some).map_err(|error| {
             cx.notice_once(format!(
                 "{} is closed, since credentials cannot be told apart in it: {error}",
                 crate::shown(cx, path)
             ));
+            rustix::io::Errno::ACCESS.into()
         })
     }
 
@@ -336,7 +340,11 @@ impl Guard {
         if access == Access::Read && (!exists || cx.purpose() == Purpose::Vetted) {
             return None;
         }
-        let hidden = match self.hidden(cx, &store, Some(path)) {
+        let found = match (&part, access) {
+            (Part::Pack(..), Access::Edit) => self.hidden_now(cx, &store),
+            _ => self.hidden(cx, &store, Some(path)),
+        };
+        let hidden = match found {
             Ok(hidden) => hidden,
             Err(_) if !disk::is_folder(&store) => return None,
             Err(error) => {
@@ -434,6 +442,13 @@ impl Guard {
         lock(&self.alternates).insert(alternate.clone());
         Ok(alternate)
     }
+}
+
+/// The name that the gate gives new contents for a moment.
+fn is_interim(path: &Path) -> bool {
+    let name = disk::bytes(path).last_chunk::<26>();
+    let number = name.and_then(|it| it.strip_prefix(b"/.pinfold-"));
+    number.is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn is_fit_to_form(path: &Path) -> bool {

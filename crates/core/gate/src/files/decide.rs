@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 use super::exact::below;
 use super::resolve::Given;
-use crate::{Change, Context, Metadata, Tier};
+use crate::{Change, Context, Metadata, Purpose, Tier};
 
 /// The devices that need no rule.
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/urandom", "/dev/random"];
@@ -76,6 +76,10 @@ impl Context {
 
     /// Decides on a path that has been resolved already, with nobody asked and nothing reported.
     pub fn decide_path(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
+        if self.purpose == Purpose::Vetted && given != resolved {
+            let why = "a link has taken the place of the file that was checked";
+            return Decision::refuse(Reason::Other(why.to_owned()));
+        }
         let decision = self.decide_by_place(access, given, resolved);
         match &self.view {
             Some(view) => view.amend(self, access, resolved, decision),

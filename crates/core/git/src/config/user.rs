@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use pinfold_policy::Policy;
+use pinfold_policy::{Access, Policy};
 
 use super::{Config, Setting, is_harmless, render};
 use crate::disk;
@@ -97,6 +97,16 @@ impl<'a> Copies<'a> {
         }
         if let Some(main) = main {
             settings.extend(copies.outside_includes(main));
+        }
+        // Git LFS writes a copy of each file that git compares.
+        if !policy.rules_allow(Access::Edit, &policy.workspace().join(".git/lfs"))
+            && main.is_some_and(|it| disk::exists(&it.common.join("lfs")))
+        {
+            settings.push(Setting::new(
+                "lfs",
+                "storage",
+                disk::bytes(&folder.join("lfs")),
+            ));
         }
         settings.extend(
             FIXED.map(|(section, name, value)| Setting::new(section, name, value.as_bytes())),

@@ -43,6 +43,12 @@ impl Caller {
         self.command.is_some()
     }
 
+    pub(super) fn is_lfs(&self) -> bool {
+        self.argv
+            .first()
+            .is_some_and(|it| disk::as_path(it).ends_with("git-lfs"))
+    }
+
     /// Whether it is one of these subcommands.
     pub(super) fn is(&self, commands: &str) -> bool {
         (self.command.as_deref())

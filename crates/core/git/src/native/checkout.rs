@@ -142,7 +142,7 @@ impl Assistant {
         Ok(left_out)
     }
 
-    /// A new clone or worktree gets a file that the workspace has too, byte for byte: that is nothing new to obey.
+    /// A new clone or worktree gets a file that is as closed in the workspace, byte for byte: that is nothing new to obey.
     fn copy_twin(
         &self,
         cx: &Context,
@@ -162,6 +162,7 @@ impl Assistant {
         let is_fit = is_blob(&entry.id, &contents)
             && is_link == disk::link_target(&twin).is_some()
             && stays_closed
+            && !is_editable(cx, &twin)
             && is_editable(&vetted(cx), path)
             && !path.ancestors().any(folder::would_form_one)
             && self.guard.control(cx, path).is_none();
@@ -171,10 +172,11 @@ impl Assistant {
         make_folders(cx, path)?;
         match is_link {
             true => vetted(cx).symlink(disk::as_path(&contents), path)?,
-            false => put(cx, path, &contents)?,
-        }
-        if let Some(found) = disk::stat(&twin).filter(|_| !is_link) {
-            vetted(cx).set_mode(path, found.permissions() & 0o777)?;
+            false => {
+                let mode = disk::stat(&twin).map_or(0o600, |it| it.permissions() & 0o777);
+                put(&cx.with_umask(0o077), path, &contents)?;
+                vetted(cx).set_mode(path, mode)?;
+            }
         }
         cache::save(&self.guard.copy_record(cx, path), &disk::stamp(path)).map(|()| true)
     }

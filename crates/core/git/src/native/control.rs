@@ -9,6 +9,7 @@ use pinfold_gate::Context;
 use pinfold_policy::Access;
 use pinfold_policy::view::GitFile;
 use rustix::fs::OFlags;
+use rustix::io::Errno;
 
 use super::{Assistant, Caller, open_through_gate, put, read_through_gate, vet, vetted};
 use crate::config::user::asks_to_sign;
@@ -55,6 +56,14 @@ impl Assistant {
         match control.kind {
             GitFile::Hook if is_new && folder::is_sample(path) => {
                 return open_through_gate(&vetted(cx), path, flags, mode).map(Some);
+            }
+            // Git LFS tries this in every command, and goes on without.
+            GitFile::Hook if caller.is_lfs() => {
+                cx.notice_once(
+                    "Git LFS may not install its hooks, so a push needs `git lfs push` first"
+                        .to_owned(),
+                );
+                return Err(Errno::ACCESS.into());
             }
             GitFile::Hook | GitFile::Source | GitFile::Index => return Ok(None),
             // Where a refusal can be told at once, it is: a draft's comes after the program has gone on.
@@ -174,20 +183,13 @@ impl Assistant {
             .is_none_or(|it| matches!(it.kind, GitFile::Hook | GitFile::Source))
             || disk::is_folder(from)
         {
-            return match self.adopt(cx, caller, to)? {
-                true => vetted(cx).rename(from, to).map(|()| true),
-                false => Ok(false),
-            };
+            if !to.ends_with("HEAD") || !self.adopt(cx, caller, to)? {
+                return Ok(false);
+            }
+            put(cx, to, &read_through_gate(cx, from, disk::SMALL)?)?;
+            return cx.remove_file(from).map(|()| true);
         }
         vetted(cx).safe_path(to, false, Access::Edit)?;
-        // husky takes this for leave to rewrite its hooks, and would fail the whole install. A refusal it passes over.
-        if caller.is("config") && caller.mentions("core.hookspath") && !cx.policy().unprotects(to) {
-            return Err(refuse(
-                cx,
-                to,
-                "git runs the hooks that `core.hooksPath` names outside the sandbox; ask the user to install them",
-            ));
-        }
         let wanted = match self.forget(from) {
             Some(draft) => disk::read_all(&draft.file, disk::SMALL)?,
             None => read_through_gate(cx, from, disk::SMALL)?,
@@ -195,6 +197,11 @@ impl Assistant {
         self.forget(to);
         self.land(cx, to, &wanted)
             .map_err(|why| refuse(cx, to, why))?;
+        // After a success, husky would rewrite its hooks and fail the whole install. A failure it passes over.
+        if caller.is("config") && caller.mentions("core.hookspath") && !cx.policy().unprotects(to) {
+            cx.notice_once("git's hooks stay as the user has installed them".to_owned());
+            return Err(Errno::ACCESS.into());
+        }
         cx.remove_file(from).map(|()| true)
     }
 

@@ -20,7 +20,7 @@ use bstr::ByteSlice;
 pub use caller::Caller;
 use checkout::Checkout;
 use control::Draft;
-use pinfold_gate::{Context, Opened, Purpose, View};
+use pinfold_gate::{Context, OpenOptions, Opened, Purpose, View};
 use pinfold_policy::view::GitFile;
 use pinfold_policy::{Access, Verdict};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
@@ -254,6 +254,22 @@ fn put(cx: &Context, path: &Path, contents: &[u8]) -> io::Result<()> {
     let replacement = cx.replace(path)?;
     replacement.stream().write_all(cx, contents)?;
     replacement.commit(cx)
+}
+
+/// Makes a file that is closed to tools under its name, and never has another.
+fn create_closed(
+    cx: &Context,
+    path: &Path,
+    mode: u32,
+    mut contents: impl io::Read,
+) -> io::Result<()> {
+    let cx = &vetted(cx);
+    let options = OpenOptions {
+        exclusive: true,
+        mode,
+        ..OpenOptions::WRITE
+    };
+    io::copy(&mut contents, &mut cx.open(path, options)?.writing(cx)).map(drop)
 }
 
 fn open_through_gate(cx: &Context, path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {

@@ -9,7 +9,7 @@ use pinfold_policy::{Access, Verdict};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::{Assistant, Caller, read_through_gate, vetted};
+use super::{Assistant, Caller, create_closed, read_through_gate, vetted};
 use crate::store::{PLACEHOLDERS, Part};
 use crate::{disk, lock};
 
@@ -109,16 +109,18 @@ impl Assistant {
             return Ok(false);
         };
         let copy = |from: &Path, to: &Path| {
-            let cx = &vetted(cx);
-            let (source, copy) = (
-                cx.open(from, OpenOptions::READ)?,
-                cx.with_umask(0o222).replace(to)?,
-            );
-            io::copy(&mut source.reading(cx), &mut copy.stream().writing(cx))?;
-            copy.commit(cx)
+            let reader = &vetted(cx);
+            let source = reader.open(from, OpenOptions::READ)?;
+            if disk::exists(to) {
+                cx.remove_file(to)?;
+            }
+            create_closed(cx, to, 0o444, source.reading(reader))
         };
         // Only its own index tells where the hidden blobs are in a pack.
-        if from.extension().is_some_and(|it| it == "pack") {
+        if let Some((_, Part::Pack(name, _))) =
+            Part::of(to).filter(|_| from.extension().is_some_and(|it| it == "pack"))
+        {
+            self.guard.search(cx, &store).close(name)?;
             copy(&from.with_extension("idx"), &to.with_extension("idx"))?;
         }
         copy(&from, to)?;

@@ -3,6 +3,7 @@
 //! A store is searched before any tool reads or changes it, and again, in what is new, when it has changed. A blob that
 //! has been hidden is remembered for the whole workspace, so a new name or another store does not bring it back.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
@@ -121,6 +122,17 @@ impl Search<'_> {
         }
     }
 
+    /// Keeps tools from changing a pack that is about to arrive.
+    pub(crate) fn close(&self, pack: String) -> io::Result<()> {
+        let (_held, file) = (
+            cache::hold(self.cx, self.cache)?,
+            self.cache.join(cache::MEMORY),
+        );
+        let mut memory: Memory = cache::load(&file).unwrap_or_default();
+        memory.packs.insert((self.store.into(), pack));
+        cache::save(&file, &memory)
+    }
+
     /// The store that has the placeholders.
     pub(crate) fn alternate(&self) -> PathBuf {
         self.file("objects")
@@ -213,10 +225,17 @@ impl Search<'_> {
         let mut blobs = HashSet::new();
         for (id, path) in &memory.blobs {
             let id = ObjectId::try_from(id.as_slice()).map_err(invalid)?;
-            let contents = || store.read(&id).unwrap_or_default();
+            // One that is still being written cannot show that it is harmless.
+            let is_unread = Cell::new(false);
+            let contents = || {
+                let contents = store.read(&id);
+                is_unread.set(contents.is_none());
+                contents.unwrap_or_default()
+            };
             let path = Path::new(path);
             if store.contains(&id)
                 && (self.conceals(path, contents)
+                    || is_unread.get()
                     || !self
                         .cx
                         .policy()
