@@ -136,7 +136,7 @@ fn a_changed_path_does_not_borrow_an_allowed_name() {
 }
 
 #[test]
-fn an_allowed_script_file_is_one_unit() {
+fn an_allowed_script_files_children_need_no_rule() {
     let world = World::new();
     world.write("ci.sh", "#!/bin/sh\ntouch made\ncat .env\nrm a.txt\n");
     world.host("chmod +x ci.sh");

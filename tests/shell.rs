@@ -130,7 +130,7 @@ fn nothing_catches_a_refusal() {
 }
 
 #[test]
-fn a_script_file_needs_a_rule_and_a_sourced_one_is_no_unit() {
+fn a_script_file_needs_a_rule_and_a_sourced_ones_commands_do_too() {
     let world = World::new();
     world.write("s.sh", "touch m\n");
     world.policy(&["Read", "Edit", "Bash(cat:*)"], &[], WASI_ONLY);

@@ -7,7 +7,7 @@ use std::thread;
 
 use pinfold_fuzz::World;
 use pinfold_gate::{Command, Context, Halt, Launcher};
-use pinfold_policy::Standing;
+use pinfold_policy::Invocation;
 
 pinfold_fuzz::target!(check);
 
@@ -16,7 +16,7 @@ struct ShellAlone;
 
 impl Launcher for ShellAlone {
     fn launch(&self, cx: &Context, command: Command) -> Result<u8, Halt> {
-        cx.admit_command(&command.argv, Standing::Ordinary)?;
+        cx.admit_command(&command.argv, Invocation::Direct)?;
         match command.argv.first() {
             Some(name) if pinfold_shell::provides(name) => pinfold_shell::run(cx, command),
             _ => Ok(127),

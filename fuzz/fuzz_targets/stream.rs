@@ -1,8 +1,7 @@
 //! A model's reply is the same wherever its bytes are split, and defusing a text deletes nothing.
 #![cfg_attr(fuzzing, no_main)]
 
-use pinfold_agent::Protocol;
-use pinfold_agent::fuzzing::{defuse, parse_stream};
+use pinfold_agent::{Protocol, defuse, parse_stream};
 
 pinfold_fuzz::target!(check);
 

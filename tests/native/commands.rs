@@ -79,7 +79,7 @@ fn what_cannot_be_started_is_reported_as_bash_would() {
 }
 
 #[test]
-fn a_script_is_one_unit_under_deny_and_ask_rules() {
+fn a_scripts_children_need_no_allow_but_obey_deny_and_ask() {
     let world = jailed!("python3");
     let allowed = ["Read", "Edit", "Bash(bash ci.sh)", "Bash(./ci.sh)"];
     for native in ["", WASI_ONLY] {

@@ -9,7 +9,7 @@ use crate::model::{History, Message, Offer, Reply, Stop, ToolAnswer, ToolCall, u
 use crate::run::Slot;
 use crate::schema::Schema;
 use crate::text::excerpt;
-use crate::{Cancel, Ending, Event, Outcome, Run, Speaker, prompts, subagent, todo};
+use crate::{Cancel, Ending, Event, Harness, Outcome, Speaker, prompts, subagent, todo};
 
 /// How often in a row a reply that was cut off or paused is taken up again.
 const MAX_RESUMPTIONS: u32 = 3;
@@ -19,7 +19,7 @@ const MAX_SCHEMA_RETRIES: u32 = 2;
 /// One agent, with its history.
 #[derive(Debug)]
 pub struct Conversation {
-    pub(crate) run: Run,
+    pub(crate) run: Harness,
     pub(crate) engine: Engine,
     pub(crate) speaker: Speaker,
     pub(crate) model: String,
@@ -40,7 +40,7 @@ struct Work {
 }
 
 impl Conversation {
-    pub(crate) fn at_top(run: &Run) -> Self {
+    pub(crate) fn at_top(run: &Harness) -> Self {
         let engine = run.engine().clone();
         // Under `--as`, the engine is that agent's, and so are the prompt, the model and the schema.
         let agent = engine

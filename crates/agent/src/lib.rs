@@ -1,14 +1,14 @@
 //! Agents on the Pinfold engine: model clients, the loop, subagents and workflows.
 //!
-//! A [`Run`] joins an engine to a model server. It gives [`Conversation`]s and runs [`Workflow`]s, and reports all that
+//! A [`Harness`] joins an engine to a model server. It gives [`Conversation`]s and runs [`Workflow`]s, and reports all that
 //! their agents do as [`Event`]s. Every tool call goes through the engine, so nothing here adds a right.
 //!
 //! ```no_run
-//! use pinfold_agent::{Cancel, Endpoint, Error, ModelOptions, Run};
+//! use pinfold_agent::{Cancel, Endpoint, Error, ModelOptions, Harness};
 //!
 //! async fn review(engine: pinfold_engine::Engine) -> Result<String, Error> {
 //!     let endpoint = Endpoint::from_environment(&ModelOptions::default())?;
-//!     let run = Run::new(engine, endpoint, |_agent, _event| {})?;
+//!     let run = Harness::new(engine, endpoint, |_agent, _event| {})?;
 //!     let outcome = run.conversation().send("Review the last commit.", &Cancel::new()).await;
 //!     Ok(outcome.text)
 //! }
@@ -33,17 +33,11 @@ mod workflow;
 
 pub use cancel::Cancel;
 pub use conversation::Conversation;
+pub use defuse::defuse;
 pub use error::Error;
 pub use event::{Event, Speaker};
-pub use model::{Endpoint, ModelOptions, Protocol, Usage};
+pub use model::{Endpoint, ModelOptions, Protocol, Usage, parse_stream};
 pub use outcome::{Ending, Outcome};
-pub use run::{Run, Spending};
+pub use run::{Harness, Spending};
 pub use todo::{Todo, TodoStatus};
 pub use workflow::{ItemReport, Progress, Report, StepReport, Workflow};
-
-/// The functions that take untrusted bytes, for fuzzing. [`Workflow::parse`] is another.
-#[doc(hidden)]
-pub mod fuzzing {
-    pub use crate::defuse::defuse;
-    pub use crate::model::parse_stream;
-}

@@ -16,7 +16,7 @@ use crate::{Cancel, Conversation, Ending, Endpoint, Error, Event, Speaker, Usage
 ///
 /// Clones are the same run. Its futures need a Tokio runtime with time and I/O.
 #[derive(Clone)]
-pub struct Run(Arc<Shared>);
+pub struct Harness(Arc<Shared>);
 
 struct Shared {
     engine: Engine,
@@ -45,7 +45,7 @@ pub struct Spending {
     pub request_time: Duration,
 }
 
-impl Run {
+impl Harness {
     /// Sets up a run, and sends nothing yet. `observer` hears every agent, and should not block.
     pub fn new(
         engine: Engine,
@@ -196,9 +196,9 @@ impl Run {
     }
 }
 
-impl std::fmt::Debug for Run {
+impl std::fmt::Debug for Harness {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Run")
+        f.debug_struct("Harness")
             .field("engine", self.engine())
             .field("endpoint", self.endpoint())
             .finish_non_exhaustive()

@@ -14,7 +14,7 @@ use crate::model::{History, Offer, ToolAnswer, ToolCall};
 use crate::run::Slot;
 use crate::schema::Schema;
 use crate::text::excerpt;
-use crate::{Cancel, Conversation, Event, Run, Speaker, prompts};
+use crate::{Cancel, Conversation, Event, Harness, Speaker, prompts};
 
 pub(crate) const DEFAULT_AGENT: &str = "general-purpose";
 
@@ -72,7 +72,7 @@ pub(crate) struct Child<'a> {
 
 impl Child<'_> {
     /// With an empty history. `setting` is added to its system prompt.
-    pub fn fresh(self, run: &Run, setting: &str) -> Conversation {
+    pub fn fresh(self, run: &Harness, setting: &str) -> Conversation {
         let system = prompts::child(
             self.engine.policy(),
             self.agent,
@@ -83,7 +83,7 @@ impl Child<'_> {
         self.with_history(run, history)
     }
 
-    fn with_history(self, run: &Run, history: History) -> Conversation {
+    fn with_history(self, run: &Harness, history: History) -> Conversation {
         let Self {
             engine,
             speaker,

@@ -9,7 +9,7 @@
 use fastrand::Rng;
 use pinfold_authoring::explain;
 use pinfold_authoring::{Baseline, Change, Diff, Route};
-use pinfold_policy::{Call, Places, Policy, Standing};
+use pinfold_policy::{Call, Invocation, Places, Policy};
 
 /// A workspace with a home beside it.
 struct Site {
@@ -520,8 +520,8 @@ fn hold_against_brute_force(
                     ..
                 } => {
                     assert!(
-                        new.decide_command(argv, Standing::InUnit).verdict
-                            < old.decide_command(argv, Standing::InUnit).verdict
+                        new.decide_command(argv, Invocation::Child).verdict
+                            < old.decide_command(argv, Invocation::Child).verdict
                     );
                 }
                 _ => {}

@@ -101,7 +101,7 @@ impl Builder {
         scratch.sweep();
         let own_paths = [
             std::env::current_exe().ok(),
-            Some(scratch.shelf().to_owned()),
+            Some(scratch.base_folder().to_owned()),
             self.audit.file.clone(),
         ];
         let policy = self.policy.protecting(own_paths.into_iter().flatten());
@@ -111,11 +111,11 @@ impl Builder {
         if let Some(handler) = self
             .on_notice
             .as_ref()
-            .filter(|_| audit.log.path().starts_with(scratch.shelf()))
+            .filter(|_| audit.log.path().starts_with(scratch.base_folder()))
         {
-            let shelf = scratch.shelf().display();
+            let base_folder = scratch.base_folder().display();
             handler(&format!(
-                "there is no home folder to write to, so the audit log and undo journal go in {shelf}/state"
+                "there is no home folder to write to, so the audit log and undo journal go in {base_folder}/state"
             ));
         }
         let run = Run {

@@ -41,7 +41,7 @@ impl Launcher for Dispatcher {
         let command = plan.command;
         match plan.start {
             Start::Builtin => pinfold_shell::run(cx, command),
-            Start::Script => pinfold_shell::run(&cx.within_unit(), command),
+            Start::Script => pinfold_shell::run(&cx.within_program(), command),
             Start::Toolbox => self.wasi.run(cx, command),
             Start::Program(program) => self.wasi.run_program(cx, &program, command),
             Start::Jail { file, is_installed } => {

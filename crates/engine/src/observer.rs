@@ -260,7 +260,7 @@ impl Observer for CallObserver {
     fn changing(&self, change: &Change) -> io::Result<()> {
         let (journal, scratch) = (&self.agent.run.journal, self.agent.gate.scratch());
         loop {
-            match journal.changing(self.number, change, scratch.shelf()) {
+            match journal.changing(self.number, change, scratch.base_folder()) {
                 Ok(()) => return Ok(()),
                 Err(Refusal::Irreversible { path, why }) if self.may_lose(&path, &why) => {
                     journal.accept_loss(&path)

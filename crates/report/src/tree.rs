@@ -16,7 +16,7 @@ const REFUSAL: Style = AnsiColor::Red.on_default();
 const HEADING: Style = Style::new().bold();
 
 #[derive(Default)]
-struct Run {
+struct LoggedRun {
     heading: String,
     ending: Option<String>,
     /// Each agent's name and parent.
@@ -41,7 +41,10 @@ struct Node(String, Vec<Node>);
 
 /// The runs with these ids. With `all`, no read, edit or probe is left out.
 pub fn render(log: &Path, ids: &[String], all: bool) -> io::Result<String> {
-    let mut runs: HashMap<_, _> = ids.iter().map(|id| (id.as_str(), Run::default())).collect();
+    let mut runs: HashMap<_, _> = ids
+        .iter()
+        .map(|id| (id.as_str(), LoggedRun::default()))
+        .collect();
     for record in Reader::open(log)? {
         let record = record?;
         if let Some(run) = runs.get_mut(&*record.run) {
@@ -65,7 +68,7 @@ pub fn render(log: &Path, ids: &[String], all: bool) -> io::Result<String> {
     Ok(text)
 }
 
-impl Run {
+impl LoggedRun {
     fn add(&mut self, id: &str, event: Event<'_>, all: bool) {
         match event {
             Event::Start(start) => {

@@ -14,10 +14,10 @@ use super::{ItemReport, Items, Progress, Report, Step, StepReport, Workflow};
 use crate::defuse::disarm;
 use crate::schema::Schema;
 use crate::subagent::Child;
-use crate::{Cancel, Ending, Error, Event, Outcome, Run, Speaker, prompts};
+use crate::{Cancel, Ending, Error, Event, Harness, Outcome, Speaker, prompts};
 
 struct Runner<'a, P> {
-    run: &'a Run,
+    run: &'a Harness,
     /// The names of the steps whose agents may change files.
     writers: Vec<&'a str>,
     /// The run's own agent, which the steps are children of.
@@ -52,7 +52,7 @@ impl Workflow {
     /// Results are saved in Pinfold's state folder as they come, and a later run uses them unless it is to `restart`.
     pub async fn run(
         &self,
-        run: &Run,
+        run: &Harness,
         restart: bool,
         cancel: &Cancel,
         progress: impl Fn(Progress<'_>),

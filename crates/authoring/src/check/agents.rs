@@ -1,7 +1,7 @@
 //! Agents that cannot be started, or cannot do what they list.
 
 use pinfold_policy::view::{Scope, suggestion};
-use pinfold_policy::{Call, Rule, Standing, Tool, Verdict};
+use pinfold_policy::{Call, Invocation, Rule, Tool, Verdict};
 
 use super::reach::may_grant_more;
 use super::{Check, Lint};
@@ -61,7 +61,7 @@ impl Check<'_> {
         };
         let decision = match &call {
             Call::Command(argv) if argv.first().is_some_and(is_builtin) => {
-                self.policy.decide_command(argv, Standing::Free)
+                self.policy.decide_command(argv, Invocation::Builtin)
             }
             _ => self.policy.decide(&call),
         };

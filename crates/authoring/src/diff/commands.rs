@@ -1,7 +1,7 @@
 //! Command and agent rules as languages. A command is its words, each ended by a NUL.
 
 use pinfold_policy::view::{GIT_FLAGS, GIT_VALUED, Options, RuleSet, Scope, Step, is_name_byte};
-use pinfold_policy::{Call, Policy, Rule, Standing, Tool, Verdict};
+use pinfold_policy::{Call, Invocation, Policy, Rule, Tool, Verdict};
 
 use super::automata::{Automata, EMPTY, EVERYTHING, Language, NOTHING};
 use super::search::{Filter, Question};
@@ -14,11 +14,11 @@ impl Comparison<'_> {
     pub(super) fn commands(&mut self) {
         let (ordinary, builtin) = self.command_domains();
         let routes = [
-            (Route::Direct, Standing::Ordinary, ordinary),
-            (Route::Builtin, Standing::Free, builtin),
+            (Route::Direct, Invocation::Direct, ordinary),
+            (Route::Builtin, Invocation::Builtin, builtin),
             (
                 Route::Child,
-                Standing::InUnit,
+                Invocation::Child,
                 if self.can_start_program() {
                     any_command(self.automata)
                 } else {
@@ -26,10 +26,10 @@ impl Comparison<'_> {
                 },
             ),
         ];
-        for (route, standing, domain) in routes {
+        for (route, invocation, domain) in routes {
             for level in [Verdict::Allow, Verdict::Ask] {
                 let [old, new] = [self.old, self.new]
-                    .map(|policy| command_filters(self.automata, policy, standing, level));
+                    .map(|policy| command_filters(self.automata, policy, invocation, level));
                 self.answer(
                     &Question {
                         domain,
@@ -88,7 +88,7 @@ impl Comparison<'_> {
         let (ordinary, _) = self.command_domains();
         let toolbox = starting_with(self.automata, self.baseline.toolbox.iter(), EVERYTHING);
         let domain = self.automata.without(ordinary, toolbox);
-        let new = command_filters(self.automata, self.new, Standing::Ordinary, Verdict::Ask);
+        let new = command_filters(self.automata, self.new, Invocation::Direct, Verdict::Ask);
         let question = Question {
             domain,
             ignored: Vec::new(),
@@ -126,12 +126,12 @@ impl Comparison<'_> {
 fn command_filters(
     automata: &mut Automata,
     policy: &Policy,
-    standing: Standing,
+    invocation: Invocation,
     level: Verdict,
 ) -> Vec<Filter> {
     let one = |layer: &RuleSet| {
-        let is_free = standing == Standing::InUnit
-            || (standing == Standing::Free && layer.allows_some_command());
+        let is_free = invocation == Invocation::Child
+            || (invocation == Invocation::Builtin && layer.allows_some_command());
         filter(automata, layer, Tool::Bash, level, is_free)
     };
     policy.layers().map(one).collect()

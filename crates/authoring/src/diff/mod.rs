@@ -15,7 +15,9 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use crate::explain::explain;
-use pinfold_policy::{Access, Agent, Call, Decision, Disk, Error, Policy, Reason, Rule, Standing};
+use pinfold_policy::{
+    Access, Agent, Call, Decision, Disk, Error, Invocation, Policy, Reason, Rule,
+};
 
 use automata::{Automata, EMPTY, MAX_STATES, MAX_STEPS, TooLarge};
 use search::{Question, Search};
@@ -93,8 +95,10 @@ pub enum Route {
 impl Route {
     fn decide(self, policy: &Policy, call: &Call) -> Decision {
         match (self, call) {
-            (Route::Builtin, Call::Command(argv)) => policy.decide_command(argv, Standing::Free),
-            (Route::Child, Call::Command(argv)) => policy.decide_command(argv, Standing::InUnit),
+            (Route::Builtin, Call::Command(argv)) => {
+                policy.decide_command(argv, Invocation::Builtin)
+            }
+            (Route::Child, Call::Command(argv)) => policy.decide_command(argv, Invocation::Child),
             (Route::Address, Call::Fetch { host, port }) => match host.parse() {
                 Ok(address) => reaching(policy, address, *port),
                 Err(_) => policy.decide(call),

@@ -10,7 +10,7 @@ use pinfold_gate::{
     Budget, Change, Command, Context, Decided, Gate, Halt, Launcher, Observer, Scratch, Tier,
 };
 use pinfold_launch::{Planner, Start, base_environment};
-use pinfold_policy::{Call, Decision, Policy, Standing, Verdict};
+use pinfold_policy::{Call, Decision, Invocation, Policy, Verdict};
 
 use super::Step;
 
@@ -60,7 +60,7 @@ impl Rehearsal {
         let main = policy.protecting(
             std::env::current_exe()
                 .into_iter()
-                .chain([scratch.shelf().to_owned()]),
+                .chain([scratch.base_folder().to_owned()]),
         );
         let own = agent.map_or_else(|| Ok(main.clone()), |name| main.for_agent(name))?;
         let gate = Gate::new(own, Arc::new(scratch)).map_err(|source| Error::Workspace {
@@ -104,7 +104,7 @@ impl Rehearsal {
     pub(super) fn free(&self, argv: &[Vec<u8>]) -> Step {
         self.step(
             Call::Command(argv.to_vec()),
-            self.policy().decide_command(argv, Standing::Free),
+            self.policy().decide_command(argv, Invocation::Builtin),
         )
     }
 

@@ -51,11 +51,11 @@ fn is_passing(rule: &str) -> bool {
 fn in_any_run(rule: &str) -> String {
     let mut names: Vec<&str> = Vec::new();
     for name in rule.split('/') {
-        let is_on_shelf = names.last().is_some_and(|it| it.starts_with("pinfold-"));
+        let is_in_base = names.last().is_some_and(|it| it.starts_with("pinfold-"));
         let is_run = name
             .strip_prefix("run-")
             .is_some_and(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
-        names.push(if is_on_shelf && is_run { "run-*" } else { name });
+        names.push(if is_in_base && is_run { "run-*" } else { name });
     }
     names.join("/")
 }

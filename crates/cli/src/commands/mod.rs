@@ -23,7 +23,7 @@ use crate::failure::Failure;
 #[command(defer = true)]
 pub enum Command {
     /// Run a shell script, like `bash -c`
-    Run(run::Run),
+    Run(run::RunCommand),
     /// Make one tool call, as a model would
     Tool(tool::Tool),
     /// Serve the tools to an MCP client, over stdin and stdout

@@ -22,7 +22,7 @@ Examples:
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Run {
+pub struct RunCommand {
     #[command(flatten)]
     shared: SharedFlags,
     #[command(flatten)]
@@ -34,7 +34,7 @@ pub struct Run {
     arguments: Vec<OsString>,
 }
 
-impl Run {
+impl RunCommand {
     pub fn run(self) -> Result<u8, Failure> {
         if !self.arguments.is_empty() && !self.script.as_encoded_bytes().contains(&b'$') {
             return Err(Failure::new(

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Call, Decision, Reason, Standing, Verdict};
+use pinfold_policy::{Call, Decision, Invocation, Reason, Verdict};
 
 use crate::{Context, Descriptors, Halt};
 
@@ -48,29 +48,29 @@ pub trait Launcher: Send + Sync {
 
 impl Context {
     /// What the policy says of a command that is started from here, with nobody asked and nothing reported.
-    pub fn decide_command(&self, argv: &[Vec<u8>], standing: Standing) -> Decision {
-        let standing = match standing {
-            Standing::Ordinary if self.in_unit => Standing::InUnit,
+    pub fn decide_command(&self, argv: &[Vec<u8>], invocation: Invocation) -> Decision {
+        let invocation = match invocation {
+            Invocation::Direct if self.in_program => Invocation::Child,
             other => other,
         };
-        self.policy().decide_command(argv, standing)
+        self.policy().decide_command(argv, invocation)
     }
 
     /// Decides on a command. A refusal ends the whole call.
-    pub fn admit_command(&self, argv: &[Vec<u8>], standing: Standing) -> Result<(), Halt> {
-        self.settle_command(argv, standing, self.decide_command(argv, standing))
+    pub fn admit_command(&self, argv: &[Vec<u8>], invocation: Invocation) -> Result<(), Halt> {
+        self.settle_command(argv, invocation, self.decide_command(argv, invocation))
     }
 
     /// Asks about and reports that decision. A refusal ends the whole call.
     pub fn settle_command(
         &self,
         argv: &[Vec<u8>],
-        standing: Standing,
+        invocation: Invocation,
         decision: Decision,
     ) -> Result<(), Halt> {
         self.check()?;
         // Builtins run by the million and reach nothing: what they open is reported by itself.
-        if standing == Standing::Free && decision.verdict == Verdict::Allow {
+        if invocation == Invocation::Builtin && decision.verdict == Verdict::Allow {
             return Ok(());
         }
         match self.settle(Call::Command(argv.to_vec()), decision) {

@@ -88,7 +88,7 @@ pub struct Context {
     pub(crate) shared: Arc<Shared>,
     branch: Option<Arc<Branch>>,
     pub(crate) tier: Tier,
-    pub(crate) in_unit: bool,
+    pub(crate) in_program: bool,
     pub(crate) depth: u32,
     probing: bool,
     umask: Option<u32>,
@@ -114,7 +114,7 @@ impl Context {
             }),
             branch: None,
             tier: Tier::Tool,
-            in_unit: false,
+            in_program: false,
             depth: 0,
             probing: false,
             umask: None,
@@ -199,16 +199,16 @@ impl Context {
 
     /// The same, inside an allowed script file or program: what it starts needs no allow rule.
     #[must_use]
-    pub fn within_unit(&self) -> Context {
+    pub fn within_program(&self) -> Context {
         Context {
-            in_unit: true,
+            in_program: true,
             ..self.clone()
         }
     }
 
     /// Whether it is inside an allowed script file or program.
-    pub fn is_in_unit(&self) -> bool {
-        self.in_unit
+    pub fn is_in_program(&self) -> bool {
+        self.in_program
     }
 
     /// The same, for code that tries things as a matter of course: a refusal by no rule is not a denial.

@@ -1,6 +1,6 @@
 //! An agent's private `$TMPDIR` and `$HOME`.
 //!
-//! They are `SHELF/run-ID/{tmp,home}`, where the shelf is `pinfold-UID` in the system's temporary folder.
+//! They are `BASE/run-ID/{tmp,home}`, where the base folder is `pinfold-UID` in the system's temporary folder.
 //! Nothing is made until it is used. A run holds a lock on its folder, so an unlocked one is stale.
 #![expect(
     clippy::disallowed_methods,
@@ -21,7 +21,7 @@ const RUN_PREFIX: &str = "run-";
 /// An agent's private `$TMPDIR` and `$HOME`, removed when this is dropped.
 #[derive(Debug)]
 pub struct Scratch {
-    shelf: PathBuf,
+    base_folder: PathBuf,
     root: PathBuf,
     tmp: PathBuf,
     home: PathBuf,
@@ -40,17 +40,17 @@ impl Scratch {
 
     /// Chooses folders below `base`, which must be absolute and hold no link.
     pub fn under(base: &Path) -> Scratch {
-        let shelf = free_shelf(base);
+        let base_folder = free_base_folder(base);
         let name = format!("{RUN_PREFIX}{:016x}", fastrand::u64(..));
-        let mut scratch = Scratch::borrowed(&shelf.join(name));
+        let mut scratch = Scratch::borrowed(&base_folder.join(name));
         scratch.owned = true;
         scratch
     }
 
-    /// Uses the folders in `root`, a folder on a shelf, and leaves them there.
+    /// Uses the folders in `root`, a folder in a base folder, and leaves them there.
     pub fn borrowed(root: &Path) -> Scratch {
         Scratch {
-            shelf: root.parent().unwrap_or(root).to_owned(),
+            base_folder: root.parent().unwrap_or(root).to_owned(),
             tmp: root.join("tmp"),
             home: root.join("home"),
             root: root.to_owned(),
@@ -75,8 +75,8 @@ impl Scratch {
     }
 
     /// The folder of this user's scratch folders. No tool may look into another's.
-    pub fn shelf(&self) -> &Path {
-        &self.shelf
+    pub fn base_folder(&self) -> &Path {
+        &self.base_folder
     }
 
     /// The folder that holds the two.
@@ -99,8 +99,8 @@ impl Scratch {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
         if made.is_none() {
             // Keeps a sweep from finding the folder before it is locked.
-            let shelf = self.open_shelf()?;
-            shelf.lock_shared()?;
+            let base_folder = self.open_base_folder()?;
+            base_folder.lock_shared()?;
             for folder in [&self.root, &self.tmp, &self.home] {
                 make_private(folder)?;
             }
@@ -111,39 +111,40 @@ impl Scratch {
         Ok(())
     }
 
-    /// Opens the shelf, making it if need be, and only if it is this user's alone.
-    pub fn open_shelf(&self) -> io::Result<File> {
-        let shelf = match self.open_existing_shelf() {
+    /// Opens the base folder, making it if need be, and only if it is this user's alone.
+    pub fn open_base_folder(&self) -> io::Result<File> {
+        let base_folder = match self.open_existing_base_folder() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                make_private(&self.shelf).and_then(|()| self.open_existing_shelf())
+                make_private(&self.base_folder).and_then(|()| self.open_existing_base_folder())
             }
             other => other,
         };
-        shelf.map_err(|error| {
-            let shelf = self.shelf.display();
-            let text = format!("cannot use {shelf}: {error}; set TMPDIR to a folder of your own");
+        base_folder.map_err(|error| {
+            let base_folder = self.base_folder.display();
+            let text =
+                format!("cannot use {base_folder}: {error}; set TMPDIR to a folder of your own");
             io::Error::new(error.kind(), text)
         })
     }
 
-    /// Whether the shelf is there, and is this user's alone.
-    pub fn has_shelf(&self) -> bool {
-        self.open_existing_shelf().is_ok()
+    /// Whether the base folder is there, and is this user's alone.
+    pub fn has_base_folder(&self) -> bool {
+        self.open_existing_base_folder().is_ok()
     }
 
-    fn open_existing_shelf(&self) -> io::Result<File> {
+    fn open_existing_base_folder(&self) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let shelf = File::from(rustix::fs::open(&self.shelf, flags, Mode::empty())?);
-        let metadata = shelf.metadata()?;
+        let base_folder = File::from(rustix::fs::open(&self.base_folder, flags, Mode::empty())?);
+        let metadata = base_folder.metadata()?;
         if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o077 != 0 {
             return Err(io::Error::other("other users can reach it"));
         }
-        Ok(shelf)
+        Ok(base_folder)
     }
 
-    /// Removes the folders that killed runs left on the shelf.
+    /// Removes the folders that killed runs left in the base folder.
     pub fn sweep(&self) {
-        let Ok(entries) = fs::read_dir(&self.shelf) else {
+        let Ok(entries) = fs::read_dir(&self.base_folder) else {
             return;
         };
         let is_run =
@@ -152,15 +153,15 @@ impl Scratch {
         if runs.is_empty() {
             return;
         }
-        let Ok(shelf) = self.open_existing_shelf() else {
+        let Ok(base_folder) = self.open_existing_base_folder() else {
             return;
         };
-        if shelf.try_lock().is_err() {
+        if base_folder.try_lock().is_err() {
             return;
         }
         let is_stale = |run: &PathBuf| File::open(run).is_ok_and(|it| it.try_lock().is_ok());
         let stale: Vec<_> = runs.iter().map(|it| it.path()).filter(is_stale).collect();
-        drop(shelf);
+        drop(base_folder);
         stale.iter().for_each(|run| Scratch::remove_tree(run));
     }
 
@@ -201,14 +202,20 @@ impl Drop for Scratch {
     }
 }
 
-/// The user's shelf, or the next name if another user has taken it, as real root does from root in a user namespace.
-fn free_shelf(base: &Path) -> PathBuf {
+/// The user's base folder, or the next name if another user has taken it, as real root does from root in a user namespace.
+fn free_base_folder(base: &Path) -> PathBuf {
     let user = rustix::process::geteuid().as_raw();
     let usual = base.join(format!("pinfold-{user}"));
     let others = (1..100).map(|number| base.join(format!("pinfold-{user}-{number}")));
-    let is_taken = |shelf: &PathBuf| shelf.symlink_metadata().is_ok_and(|it| it.uid() != user);
-    let mut shelves = std::iter::once(usual.clone()).chain(others);
-    shelves.find(|shelf| !is_taken(shelf)).unwrap_or(usual)
+    let is_taken = |base_folder: &PathBuf| {
+        base_folder
+            .symlink_metadata()
+            .is_ok_and(|it| it.uid() != user)
+    };
+    let mut bases = std::iter::once(usual.clone()).chain(others);
+    bases
+        .find(|base_folder| !is_taken(base_folder))
+        .unwrap_or(usual)
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {

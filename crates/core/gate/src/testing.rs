@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use pinfold_policy::{Call, Decision, Places, Policy, Standing};
+use pinfold_policy::{Call, Decision, Invocation, Places, Policy};
 
 use crate::{Budget, Change, Command, Context, Decided, Gate, Halt, Launcher, Observer, Scratch};
 
@@ -154,7 +154,7 @@ struct NoCommands;
 
 impl Launcher for NoCommands {
     fn launch(&self, cx: &Context, command: Command) -> Result<u8, Halt> {
-        cx.admit_command(&command.argv, Standing::Ordinary)
+        cx.admit_command(&command.argv, Invocation::Direct)
             .map(|()| 127)
     }
 

@@ -30,9 +30,9 @@ pub(crate) fn root(cx: &Context) -> PathBuf {
         is_writable() || (make(it).is_ok() && is_writable())
     };
     usual.filter(is_usable).unwrap_or_else(|| {
-        let spare = cx.scratch().shelf().join(FOLDER);
+        let spare = cx.scratch().base_folder().join(FOLDER);
         // A failure shows when something is to be saved.
-        let _ = cx.scratch().open_shelf().and_then(|_| make(&spare));
+        let _ = cx.scratch().open_base_folder().and_then(|_| make(&spare));
         spare
     })
 }

@@ -106,7 +106,7 @@ const FORMS_ONE: &str = "git would take its folder for a repository, and obey th
                          `git init` and `git clone` make one safely";
 
 pub(crate) fn is_scratch(cx: &Context, path: &Path) -> bool {
-    path.starts_with(cx.scratch().shelf())
+    path.starts_with(cx.scratch().base_folder())
 }
 
 impl Guard {

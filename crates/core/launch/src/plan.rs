@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pinfold_gate::{Command, Context, Halt, Tier};
-use pinfold_policy::{Decision, Program, Reason, Standing, Verdict, printable};
+use pinfold_policy::{Decision, Invocation, Program, Reason, Verdict, printable};
 
 /// How a command would start.
 #[derive(Debug)]
@@ -12,7 +12,7 @@ pub struct Plan {
     /// The words that rules are matched against.
     pub argv: Vec<Vec<u8>>,
     /// Whether they need an allow rule.
-    pub standing: Standing,
+    pub invocation: Invocation,
     /// Where it runs.
     pub start: Start,
     /// What is handed to that: the words under the program's own name, and the variables that it may have.
@@ -81,7 +81,7 @@ impl Plan {
     /// Has the gate decide on it, ask and report. A refusal ends the whole call.
     pub fn admit(&self, cx: &Context) -> Result<(), Halt> {
         for (argv, decision) in self.checks(cx) {
-            cx.settle_command(argv, self.standing, decision)?;
+            cx.settle_command(argv, self.invocation, decision)?;
         }
         match &self.start {
             Start::Off => return Err(cx.refuse_command(&self.argv, NATIVE_IS_OFF.to_owned())),
@@ -105,9 +105,9 @@ impl Plan {
 
     /// Its own words, and for a script file those of its interpreter, if a deny or ask rule speaks of them.
     fn checks(&self, cx: &Context) -> Vec<(&[Vec<u8>], Decision)> {
-        let mut checks = vec![(&*self.argv, cx.decide_command(&self.argv, self.standing))];
+        let mut checks = vec![(&*self.argv, cx.decide_command(&self.argv, self.invocation))];
         if matches!(self.start, Start::Script) && self.command.argv.get(1..) != self.argv.get(1..) {
-            let decision = cx.decide_command(&self.command.argv, Standing::InUnit);
+            let decision = cx.decide_command(&self.command.argv, Invocation::Child);
             checks.extend(
                 (decision.verdict != Verdict::Allow).then_some((&*self.command.argv, decision)),
             );

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use pinfold_gate::{Command, Context};
-use pinfold_policy::{Policy, Standing};
+use pinfold_policy::{Invocation, Policy};
 
 use crate::plan::{Plan, Start};
 use crate::search::{self, Found, OWN_FOLDERS, Search, as_path};
@@ -53,15 +53,15 @@ impl Planner {
         };
         let is_shell = matches!(start, Start::Builtin);
         let is_script_file = is_shell && (self.shell.script_operand)(&command.argv).is_some();
-        let standing = match is_shell && !is_script_file {
-            true => Standing::Free,
-            false => Standing::Ordinary,
+        let invocation = match is_shell && !is_script_file {
+            true => Invocation::Builtin,
+            false => Invocation::Direct,
         };
         // `/bin/cat` is the very `cat` that a rule means, unless a rule speaks of that spelling.
         let as_spelled = (spelled != name
             && cx
                 .policy()
-                .decide_command(&command.argv, standing)
+                .decide_command(&command.argv, invocation)
                 .rule()
                 .is_some())
         .then(|| command.argv.clone());
@@ -78,7 +78,7 @@ impl Planner {
         }
         Plan {
             argv,
-            standing,
+            invocation,
             start,
             command,
             left_out: Vec::new(),
@@ -172,7 +172,7 @@ impl Planner {
     ) -> Plan {
         let mut left_out = Vec::new();
         if matches!(start, Start::Jail { .. })
-            || (matches!(start, Start::Script) && !cx.is_in_unit())
+            || (matches!(start, Start::Script) && !cx.is_in_program())
         {
             let is_jailed = matches!(start, Start::Jail { .. });
             (command.env, left_out) =
@@ -180,7 +180,7 @@ impl Planner {
         }
         Plan {
             argv,
-            standing: Standing::Ordinary,
+            invocation: Invocation::Direct,
             start,
             command,
             left_out,

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pinfold_policy::{Access, Error, Places, Policy, Selection, Standing};
+use pinfold_policy::{Access, Error, Invocation, Places, Policy, Selection};
 
 /// The best of several rounds, which is the least disturbed by other work.
 fn time<T>(rounds: usize, mut work: impl FnMut() -> T) -> Duration {
@@ -47,7 +47,7 @@ fn main() -> Result<(), Error> {
     let argv = ["git", "log", "--oneline", "-5"].map(Vec::from);
     println!(
         "decide `git log`                    {:?}",
-        time(200, || read_only.decide_command(&argv, Standing::Ordinary))
+        time(200, || read_only.decide_command(&argv, Invocation::Direct))
     );
 
     let name = |number| {

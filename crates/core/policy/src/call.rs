@@ -83,13 +83,13 @@ impl Tool {
 
 /// Who starts a command, which settles whether it needs an allow rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Standing {
+pub enum Invocation {
     /// It needs a rule.
-    Ordinary,
+    Direct,
     /// A builtin or wrapper: free once any `Bash` rule is allowed.
-    Free,
+    Builtin,
     /// Started by an allowed script file or native program.
-    InUnit,
+    Child,
 }
 
 /// What is done to a path.

@@ -6,14 +6,14 @@ use crate::rule::command;
 use crate::rule::host::Host;
 use crate::rule_set::RuleSet;
 use crate::settings::is_harmless;
-use crate::{Access, Call, Decision, Policy, Reason, Standing, Tool, Verdict};
+use crate::{Access, Call, Decision, Invocation, Policy, Reason, Tool, Verdict};
 
 impl Policy {
     /// Decides on a call as it is written: a path is taken to hold no link, and a command to be
     /// an ordinary one.
     pub fn decide(&self, call: &Call) -> Decision {
         match call {
-            Call::Command(argv) => self.decide_command(argv, Standing::Ordinary),
+            Call::Command(argv) => self.decide_command(argv, Invocation::Direct),
             Call::Read(path) => self.decide_file(Access::Read, path, path),
             Call::Edit(path) => self.decide_file(Access::Edit, path, path),
             Call::Fetch { host, port } => self.decide_host(host, *port),
@@ -23,7 +23,7 @@ impl Policy {
     }
 
     /// Decides on a command's final argv.
-    pub fn decide_command(&self, argv: &[Vec<u8>], standing: Standing) -> Decision {
+    pub fn decide_command(&self, argv: &[Vec<u8>], invocation: Invocation) -> Decision {
         let Some(program) = argv
             .first()
             .filter(|_| !argv.iter().any(|word| word.contains(&0)))
@@ -31,7 +31,7 @@ impl Policy {
             return refuse("a command needs a program, and cannot hold a NUL");
         };
         let line = command::line(argv);
-        self.strictest(|layer| layer.decide_command(program, &line, standing))
+        self.strictest(|layer| layer.decide_command(program, &line, invocation))
     }
 
     /// Decides on a connection, by the host as the URL names it.

@@ -33,7 +33,7 @@ pub mod view;
 
 pub use agents::Agent;
 pub use audit::Audit;
-pub use call::{Access, Call, Standing, Tool};
+pub use call::{Access, Call, Invocation, Tool};
 pub use decision::{Decision, Layer, Protection, Reason, Verdict};
 pub use document::{Document, Files, Origin, SCHEMA, Subject, Test};
 pub use error::Error;

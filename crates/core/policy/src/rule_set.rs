@@ -9,7 +9,7 @@ use crate::files::{FileRules, Mark};
 use crate::rule::Scope;
 use crate::rule::host::Host;
 use crate::rule::path::Anchor;
-use crate::{Decision, Env, Layer, Reason, Rule, Standing, Tool, Verdict};
+use crate::{Decision, Env, Invocation, Layer, Reason, Rule, Tool, Verdict};
 
 /// One layer of a policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ impl RuleSet {
         &self,
         program: &[u8],
         line: &[u8],
-        standing: Standing,
+        invocation: Invocation,
     ) -> Decision {
         let found = self.matching(Tool::Bash, |rule| match &rule.scope {
             Scope::Command(pattern) => {
@@ -112,11 +112,12 @@ impl RuleSet {
             }
             _ => true,
         });
-        // An allow rule is not why a unit's command runs, and `policy learn` must see that in the log.
-        let found = found.filter(|it| standing != Standing::InUnit || it.verdict != Verdict::Allow);
-        found.unwrap_or_else(|| match standing {
-            Standing::InUnit => Decision::allow(Reason::Free),
-            Standing::Free if self.allows_some_command() => Decision::allow(Reason::Free),
+        // An allow rule is not why a program's child runs, and `policy learn` must see that in the log.
+        let found =
+            found.filter(|it| invocation != Invocation::Child || it.verdict != Verdict::Allow);
+        found.unwrap_or_else(|| match invocation {
+            Invocation::Child => Decision::allow(Reason::Free),
+            Invocation::Builtin if self.allows_some_command() => Decision::allow(Reason::Free),
             _ => self.no_rule(),
         })
     }

@@ -49,7 +49,7 @@ impl Kind {
 /// The files in the user's state folder, and in the stand-in for a user who has no home to write to.
 pub(crate) fn newest_first(places: &Places, kind: Kind) -> impl Iterator<Item = PathBuf> {
     let scratch = Scratch::new();
-    let stand_in = scratch.has_shelf().then(|| stand_in(&scratch));
+    let stand_in = scratch.has_base_folder().then(|| stand_in(&scratch));
     let folders = places
         .state
         .iter()
@@ -61,7 +61,7 @@ pub(crate) fn newest_first(places: &Places, kind: Kind) -> impl Iterator<Item = 
 }
 
 fn stand_in(scratch: &Scratch) -> PathBuf {
-    scratch.shelf().join("state")
+    scratch.base_folder().join("state")
 }
 
 /// Makes a new private file. A state folder that the user chose has no stand-in; the one in `$HOME` does.
@@ -102,7 +102,7 @@ pub(crate) fn create_in_state(
         Some(created) if created.is_ok() || places.state != usual => created,
         _ => {
             let scratch = Scratch::new();
-            scratch.open_shelf()?;
+            scratch.open_base_folder()?;
             create(&stand_in(&scratch))
         }
     }

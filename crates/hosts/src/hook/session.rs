@@ -52,13 +52,13 @@ impl Session {
     fn open(names: &[&str]) -> io::Result<Session> {
         let digest = Sha256::digest(format!("{names:?}"));
         let key = hex::encode(digest.split_at(16).0);
-        let root = Scratch::new().shelf().join(format!("{PREFIX}{key}"));
+        let root = Scratch::new().base_folder().join(format!("{PREFIX}{key}"));
         let is_new = !root.exists();
         let session = Session(Scratch::borrowed(&root));
         session.0.ensure()?;
         File::open(&root)?.set_modified(SystemTime::now())?;
         if is_new {
-            sweep(session.0.shelf())?;
+            sweep(session.0.base_folder())?;
         }
         Ok(session)
     }

@@ -1,7 +1,7 @@
 //! Simple commands: expanding them, and finding what is to run.
 
 use pinfold_gate::Command;
-use pinfold_policy::Standing;
+use pinfold_policy::Invocation;
 use pinfold_syntax::{Argument, Assigned, Assignment, Redirect, Simple};
 
 use crate::builtins::{self, Builtin};
@@ -39,7 +39,7 @@ impl Shell {
         let bindings = self.bind_temporarily(&simple.assignments, special)?;
         self.trace_words(&argv)?;
         if let Callee::Builtin(_) = callee {
-            self.cx.admit_command(&argv, Standing::Free)?;
+            self.cx.admit_command(&argv, Invocation::Builtin)?;
         }
         let is_program = match (&callee, argv.as_slice()) {
             (Callee::Builtin(_), [name, next, ..])
@@ -274,7 +274,7 @@ impl Shell {
     pub(crate) fn run_builtin_or_program(&mut self, argv: &[Vec<u8>]) -> ShellResult {
         match builtins::serving(argv) {
             Some(builtin) => {
-                self.cx.admit_command(argv, Standing::Free)?;
+                self.cx.admit_command(argv, Invocation::Builtin)?;
                 builtin.run(self, argv)
             }
             None => self.launch(argv.to_vec()),

@@ -8,7 +8,7 @@ use crate::text::{Cut, base_name, show};
 
 /// A command line of `bash`.
 #[derive(Default)]
-struct Invocation<'a> {
+struct CommandLine<'a> {
     options: Vec<(Family, &'a [u8], bool)>,
     /// `-c`
     string: bool,
@@ -21,11 +21,11 @@ struct Invocation<'a> {
     operands: usize,
 }
 
-impl Invocation<'_> {
-    fn parse(argv: &[Vec<u8>]) -> Invocation<'_> {
-        let mut parsed = Invocation {
+impl CommandLine<'_> {
+    fn parse(argv: &[Vec<u8>]) -> CommandLine<'_> {
+        let mut parsed = CommandLine {
             operands: 1,
-            ..Invocation::default()
+            ..CommandLine::default()
         };
         while let Some(word) = argv.get(parsed.operands)
             && let [sign @ (b'-' | b'+'), letters @ ..] = word.as_slice()
@@ -76,19 +76,19 @@ pub(crate) fn script_operand(argv: &[Vec<u8>]) -> Option<usize> {
     if !matches!(base_name(argv.first()?), b"bash" | b"sh") {
         return None;
     }
-    let Invocation {
+    let CommandLine {
         string,
         input,
         version,
         operands,
         ..
-    } = Invocation::parse(argv);
+    } = CommandLine::parse(argv);
     (!string && !input && !version && operands < argv.len()).then_some(operands)
 }
 
 /// The script of `bash -c`, or `Some(None)` for one on the input. `None` if it runs none.
 pub(super) fn script_source(argv: &[Vec<u8>]) -> Option<Option<&[u8]>> {
-    let invocation = Invocation::parse(argv);
+    let invocation = CommandLine::parse(argv);
     match invocation.string {
         _ if invocation.version || invocation.unsupported.is_some() => None,
         true => Some(Some(argv.get(invocation.operands)?)),
@@ -97,7 +97,7 @@ pub(super) fn script_source(argv: &[Vec<u8>]) -> Option<Option<&[u8]>> {
 }
 
 pub(crate) fn bash(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
-    let invocation = Invocation::parse(argv);
+    let invocation = CommandLine::parse(argv);
     if let Some(word) = invocation.unsupported {
         return Err(shell.program_error(
             argv,

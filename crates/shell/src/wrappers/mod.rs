@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pinfold_gate::{Command, Context, Halt};
-use pinfold_policy::Standing;
+use pinfold_policy::Invocation;
 
 use self::words::Wrapped;
 use crate::builtins::flags::Flags;
@@ -29,7 +29,7 @@ const TIMED_OUT: u8 = 124;
 /// Runs a command as `exec` would: neither functions nor mere builtins count.
 fn start(cx: &Context, session: &Arc<Session>, depth: u32, command: Command) -> Result<u8, Halt> {
     if builtins::serving(&command.argv).is_some_and(|builtin| builtin.is_program()) {
-        cx.admit_command(&command.argv, Standing::Free)?;
+        cx.admit_command(&command.argv, Invocation::Builtin)?;
         run_provided(cx, session, depth, command)
     } else {
         cx.launch(command)

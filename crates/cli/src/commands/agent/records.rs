@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use pinfold_agent::{Ending, Event, Run, Speaker, Usage};
+use pinfold_agent::{Ending, Event, Harness, Speaker, Usage};
 use pinfold_policy::Verdict;
 use serde_json::{Map, Value, json};
 
@@ -31,7 +31,7 @@ impl Records {
         }
     }
 
-    pub fn init<'a>(&self, run: &Run, model: &str, tools: impl Iterator<Item = &'a str>) {
+    pub fn init<'a>(&self, run: &Harness, model: &str, tools: impl Iterator<Item = &'a str>) {
         let policy = run.engine().policy();
         let agents = policy.agents().map(|agent| agent.name.as_str());
         let agents: Value = agents
@@ -83,7 +83,7 @@ impl Records {
     /// The last record. `errors` is empty after a success, and `more` holds the command's own fields.
     pub fn result(
         &self,
-        run: &Run,
+        run: &Harness,
         subtype: &str,
         answer: String,
         errors: Vec<String>,

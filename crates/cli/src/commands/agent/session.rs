@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use pinfold_agent::{Cancel, Endpoint, ModelOptions, Outcome, Protocol, Run};
+use pinfold_agent::{Cancel, Endpoint, Harness, ModelOptions, Outcome, Protocol};
 use pinfold_engine::{Asker, Question};
 use pinfold_policy::{Call, Policy};
 use tokio::runtime::Runtime;
@@ -65,7 +65,7 @@ pub enum Audience {
 }
 
 pub struct Session {
-    pub run: Run,
+    pub run: Harness,
     pub screen: Arc<Screen>,
     /// `None` for text output.
     pub records: Option<Arc<Records>>,
@@ -144,7 +144,7 @@ impl Session {
             audience,
         };
         let recorder = records.clone();
-        let run = Run::new(engine, endpoint, move |speaker, event| {
+        let run = Harness::new(engine, endpoint, move |speaker, event| {
             narrator.hear(speaker, &event);
             if let Some(records) = &recorder {
                 records.hear(speaker, &event);

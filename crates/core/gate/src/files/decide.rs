@@ -96,8 +96,8 @@ impl Context {
             return refuse("a process's entries in /proc hold its memory and environment");
         }
         let scratch = self.scratch();
-        if below(resolved, scratch.shelf()).is_none() {
-            let leads_to_scratch = || below(scratch.shelf(), resolved).is_some();
+        if below(resolved, scratch.base_folder()).is_none() {
+            let leads_to_scratch = || below(scratch.base_folder(), resolved).is_some();
             return match access {
                 Access::Stat if leads_to_scratch() => Decision::allow(Reason::Scratch),
                 _ => self.decide_by_policy(access, given, resolved),
@@ -231,7 +231,7 @@ impl Context {
     }
 
     pub(super) fn is_scratch(&self, resolved: &Path) -> bool {
-        below(resolved, self.scratch().shelf()).is_some()
+        below(resolved, self.scratch().base_folder()).is_some()
     }
 
     /// Tells the observer of a change to an entry, before it is made.

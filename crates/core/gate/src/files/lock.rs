@@ -1,7 +1,7 @@
 //! Keeps a rename from racing with changes to what it moves, and an edit with another edit.
 //!
 //! A rename is decided on everything that it moves, so nothing may appear there between the look and the move.
-//! Making an entry shares this lock, and a rename takes it alone. It is a lock on the scratch shelf, which no
+//! Making an entry shares this lock, and a rename takes it alone. It is a lock on the base of the scratch folders, which no
 //! tool can open, so it also holds between runs and the jail's supervisors.
 
 use std::fs::{File, TryLockError};
@@ -36,7 +36,7 @@ impl Context {
     }
 
     fn lock(&self, attempt: fn(&File) -> Result<(), TryLockError>) -> io::Result<Lock> {
-        let folder = self.scratch().open_shelf().or_else(|_| {
+        let folder = self.scratch().open_base_folder().or_else(|_| {
             let (gate, flags) = (&self.shared.gate, OFlags::RDONLY | OFlags::DIRECTORY);
             (gate.open_exact(gate.policy.workspace(), flags, Mode::empty())).map(File::from)
         })?;

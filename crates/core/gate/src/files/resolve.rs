@@ -110,7 +110,7 @@ impl Gate {
 
     /// Makes the scratch folders when a path first leads to them. A failure is reported when it is decided on.
     pub(super) fn prepare(&self, path: &Path) {
-        if below(path, self.scratch.shelf()).is_some() {
+        if below(path, self.scratch.base_folder()).is_some() {
             let _ = self.scratch.ensure();
         }
     }

@@ -153,9 +153,9 @@ fn a_sweep_takes_stale_scratch_and_leaves_live() {
     let scene = Scene::new("");
     let live = pinfold_gate::Scratch::under(scene.root());
     live.ensure().unwrap();
-    let stale = live.shelf().join("run-killed/tmp");
+    let stale = live.base_folder().join("run-killed/tmp");
     std::fs::create_dir_all(&stale).unwrap();
-    // Another test's child process may hold the shelf's lock for a moment.
+    // Another test's child process may hold the base folder's lock for a moment.
     while stale.exists() {
         pinfold_gate::Scratch::under(scene.root()).sweep();
     }

@@ -181,7 +181,7 @@ impl Search<'_> {
             .main
             .is_some_and(|it| self.store.starts_with(&it.common));
         !is_main
-            && (self.store.starts_with(self.cx.scratch().shelf())
+            && (self.store.starts_with(self.cx.scratch().base_folder())
                 || self.cx.policy().is_dependency(self.store))
     }
 

@@ -1,4 +1,4 @@
-use pinfold_policy::Standing;
+use pinfold_policy::Invocation;
 use pinfold_policy::Verdict::{Allow, Ask, Deny};
 
 use crate::{Site, decide, expect, refusal};
@@ -221,26 +221,31 @@ fn builtins_are_free_once_any_command_is_allowed() {
     let site = Site::new();
     let some = site.rules(&["Bash(ls)"], &[], &["Bash(eval:*)"]);
     assert_eq!(
-        some.decide_command(&argv("echo x"), Standing::Free).verdict,
+        some.decide_command(&argv("echo x"), Invocation::Builtin)
+            .verdict,
         Allow
     );
     assert_eq!(
-        some.decide_command(&argv("eval x"), Standing::Free).verdict,
+        some.decide_command(&argv("eval x"), Invocation::Builtin)
+            .verdict,
         Deny
     );
     let none = site.rules(&["Read"], &[], &[]);
     assert_eq!(
-        none.decide_command(&argv("echo x"), Standing::Free).verdict,
+        none.decide_command(&argv("echo x"), Invocation::Builtin)
+            .verdict,
         Deny
     );
 }
 
 #[test]
-fn a_unit_needs_no_allow_but_obeys_deny_and_ask() {
+fn a_child_needs_no_allow_but_obeys_deny_and_ask() {
     let policy = Site::new().rules(&["Bash(./ci.sh)"], &["Bash(curl:*)"], &["Bash(rm:*)"]);
     for (line, verdict) in [("touch x", Allow), ("curl x", Ask), ("/bin/rm x", Deny)] {
         assert_eq!(
-            policy.decide_command(&argv(line), Standing::InUnit).verdict,
+            policy
+                .decide_command(&argv(line), Invocation::Child)
+                .verdict,
             verdict
         );
     }
@@ -251,11 +256,11 @@ fn a_nul_cannot_forge_a_word_break() {
     let policy = Site::new().rules(&["Bash(git log)"], &[], &[]);
     assert_eq!(
         policy
-            .decide_command(&argv("git\0log"), Standing::Ordinary)
+            .decide_command(&argv("git\0log"), Invocation::Direct)
             .verdict,
         Deny
     );
-    assert_eq!(policy.decide_command(&[], Standing::InUnit).verdict, Deny);
+    assert_eq!(policy.decide_command(&[], Invocation::Child).verdict, Deny);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use pinfold_gate::testing::Scene;
 use pinfold_gate::{Command, Context, Descriptors, Halt, Launcher, Sink, Stream};
-use pinfold_policy::{Places, Policy, Program, Standing};
+use pinfold_policy::{Invocation, Places, Policy, Program};
 use pinfold_wasi::Runtime;
 use sha2::{Digest, Sha256};
 
@@ -96,7 +96,7 @@ struct Toolbox(Arc<Runtime>);
 
 impl Launcher for Toolbox {
     fn launch(&self, cx: &Context, command: Command) -> Result<u8, Halt> {
-        cx.admit_command(&command.argv, Standing::Ordinary)?;
+        cx.admit_command(&command.argv, Invocation::Direct)?;
         self.0.run(cx, command)
     }
 

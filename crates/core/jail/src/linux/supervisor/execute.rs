@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pinfold_gate::OpenOptions;
-use pinfold_policy::{Standing, Verdict};
+use pinfold_policy::{Invocation, Verdict};
 use rustix::io::Errno;
 
 use super::{Caller, Reply, Supervisor};
@@ -49,7 +49,7 @@ impl Supervisor {
             // A file in memory, or a removed one, has only the name that it is started under.
             let argv = arguments(caller, argv)?;
             if !argv.is_empty() {
-                self.cx.admit_command(&argv, Standing::InUnit)?;
+                self.cx.admit_command(&argv, Invocation::Child)?;
             }
             return Ok(Reply::Proceed);
         };
@@ -91,12 +91,12 @@ impl Supervisor {
             let is_restricted = || {
                 self.cx
                     .policy()
-                    .decide_command(argv, Standing::InUnit)
+                    .decide_command(argv, Invocation::Child)
                     .verdict
                     != Verdict::Allow
             };
             if (index == 0 && !is_first) || is_restricted() {
-                self.cx.admit_command(argv, Standing::InUnit)?;
+                self.cx.admit_command(argv, Invocation::Child)?;
             }
         }
         Ok(Reply::Proceed)

@@ -137,7 +137,7 @@ fn context(policy: Policy, plan: &Plan, remote: Arc<Remote>) -> io::Result<Conte
     let grants = Box::new(SystemGrants::new(&policy, plan));
     let gate = Gate::with_grants(policy, Arc::new(scratch), Some(grants))?;
     let cx = Context::new(gate, Budget::new(&limits), remote, Arc::new(NoLauncher));
-    Ok(cx.in_tier(Tier::Native).within_unit().probing())
+    Ok(cx.in_tier(Tier::Native).within_program().probing())
 }
 
 /// The supervisor holds a descriptor for each file being written and each connection, for all the jail's processes.
