@@ -9,6 +9,10 @@ use reqwest::{Client, ClientBuilder, Url, redirect};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A client that can reach this address.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a tool's request goes only to addresses that the gate has given"
+)]
 pub(crate) fn client_builder(url: &Url) -> ClientBuilder {
     // It fails only if a provider has been chosen already.
     #[expect(

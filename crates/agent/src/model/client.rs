@@ -50,6 +50,10 @@ pub(crate) struct Client {
 }
 
 impl Client {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the model's service is the user's choice, not a tool's"
+    )]
     pub fn new(endpoint: Endpoint) -> Result<Self, Error> {
         // An error means that a provider is installed already.
         #[expect(

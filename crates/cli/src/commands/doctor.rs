@@ -103,6 +103,10 @@ fn toolbox(places: &Places) -> Finding {
     }
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the host is looked at for the user"
+)]
 fn jail(places: &Places, is_enabled: bool) -> Vec<Finding> {
     let lacking = |why: String| {
         let state = if is_enabled { State::Fail } else { State::Note };
@@ -149,6 +153,7 @@ fn jail(places: &Places, is_enabled: bool) -> Vec<Finding> {
     findings
 }
 
+#[expect(clippy::disallowed_methods, reason = "the folder is Pinfold's own")]
 fn cache(places: &Places) -> Finding {
     let is_usable = |folder: &&std::path::PathBuf| {
         rustix::fs::access(*folder, rustix::fs::Access::WRITE_OK).is_ok()

@@ -15,6 +15,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl Context {
     /// The addresses at which an allowed host may be reached. Connect to these, and never resolve the name again.
+    #[expect(clippy::disallowed_methods, reason = "this is the gate")]
     pub fn addresses(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
         self.addresses_by(host, port, |name| {
             let name = name.to_owned();

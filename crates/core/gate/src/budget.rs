@@ -1,4 +1,4 @@
-//! The time, memory, processes and disk that one call may use.
+//! A call that passes its limit of time, memory, processes or disk is halted, with all that it started.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};

@@ -1,4 +1,4 @@
-//! The rights, limits and observer of one call.
+//! Every door is a method of one call's context, so nothing is reached without its rights, limits and observer.
 
 use std::collections::HashSet;
 use std::os::fd::AsFd;
@@ -39,6 +39,7 @@ impl Gate {
     }
 
     /// The same for the jail, whose programs reach more than the policy names.
+    #[expect(clippy::disallowed_methods, reason = "this is the gate")]
     pub fn with_grants(
         policy: Policy,
         scratch: Arc<Scratch>,

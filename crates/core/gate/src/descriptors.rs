@@ -1,4 +1,4 @@
-//! A command's numbered streams.
+//! A command's numbered streams. It can use only those that it was handed.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

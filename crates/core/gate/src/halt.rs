@@ -1,4 +1,4 @@
-//! Why work must stop.
+//! Why work must stop. Each cause has one exit status, whichever tool was running.
 
 use std::io;
 

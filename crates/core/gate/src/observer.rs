@@ -1,4 +1,4 @@
-//! What the gate reports, and to whom.
+//! The observer hears of each decision and each change before it has an effect, and can still prevent it.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! An agent's private `$TMPDIR` and `$HOME`.
+//! An agent's `$TMPDIR` and `$HOME` are its own: no other agent or user can reach them.
 //!
 //! They are `BASE/run-ID/{tmp,home}`, where the base folder is `pinfold-UID` in the system's temporary folder.
 //! Nothing is made until it is used. A run holds a lock on its folder, so an unlocked one is stale.

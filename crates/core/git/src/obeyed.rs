@@ -206,6 +206,10 @@ pub(crate) fn find(
     found
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it only looks at what git would find"
+)]
 fn locate(mentions: &Mentions, root: &Path, found: &mut Vec<Obeyed>) {
     for Mention { path, key, role } in &mentions.0 {
         let mut add = |path: &Path, is_settings| {

@@ -1,4 +1,4 @@
-//! Finds the parts of a repository.
+//! Finds the parts of a repository. It only reads.
 //!
 //! A `.git` file is the repository's to forge. A folder outside the workspace counts as the workspace's only if it is
 //! beyond every tool's reach and names the working tree in turn.

@@ -1,4 +1,4 @@
-//! What a native command is told of git before it starts.
+//! What a native command is told of git before it starts. None of it holds a credential.
 #![expect(
     clippy::disallowed_methods,
     reason = "the command's own folder is filled before the command exists"

@@ -1,4 +1,4 @@
-//! Subagents, and the whitelist that narrows each one's rights.
+//! A subagent's whitelist is one more layer over its parent's, so it can only narrow.
 
 use std::sync::Arc;
 

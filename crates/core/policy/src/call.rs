@@ -1,4 +1,4 @@
-//! What a policy is asked about.
+//! All that a policy can be asked about. A call holds final values: no expansion or lookup is left to do.
 
 use std::path::PathBuf;
 

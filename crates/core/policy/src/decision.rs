@@ -1,4 +1,4 @@
-//! What a policy answers.
+//! What a policy answers. Of two answers the stricter always stands.
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Calls and refusals as text, and calls from text.
+//! Calls and refusals as text that is safe for a terminal, and calls from such text.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

@@ -1,4 +1,4 @@
-//! The folders that give a policy's patterns their meaning.
+//! The folders that give a policy's patterns their meaning. The workspace's path holds no link.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! A policy: its layers and settings, and the ways to derive one from another.
+//! A policy never changes once it is made, and the jail's copy decides exactly as the original does.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

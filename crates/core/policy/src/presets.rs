@@ -1,4 +1,4 @@
-//! The `builtin:` policies, embedded from `policies/`.
+//! The `builtin:` policies are embedded from `policies/`, so no file on the host can change them.
 
 /// Each preset keeps its `[[test]]` entries last, so that a run need not parse them.
 const PRESETS: &[(&str, &str)] = &[

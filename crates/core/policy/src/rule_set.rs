@@ -1,4 +1,4 @@
-//! One layer of a policy, and its decisions on everything but files.
+//! One layer's decisions on everything but files. Deny beats ask, and ask beats allow, in any order.
 
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};

@@ -1,4 +1,4 @@
-//! What a policy holds besides rules, and how a ceiling narrows it.
+//! What a policy holds besides rules. Every limit but `tokens` has a default, and a cap only lowers one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Text as people type it, and as it is safe to show.
+//! Nothing that goes through [`printable`] can drive a terminal or hide text.
 
 use std::borrow::Cow;
 use std::fmt::Write;

@@ -1,4 +1,4 @@
-//! A command's open descriptors.
+//! A guest can use only the descriptors that it was given or has opened through the gate, and only so many.
 
 use std::path::{Path, PathBuf};
 

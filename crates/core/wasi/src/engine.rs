@@ -1,4 +1,4 @@
-//! Wasmtime's settings.
+//! Wasmtime's settings: every guest can be interrupted, and has a bounded stack.
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result, WasmBacktraceDetails};
 

@@ -1,4 +1,4 @@
-//! How a call fails, and WASI preview 1's numbers for it.
+//! How a call fails, and WASI preview 1's numbers for it. A guest learns an error number, and nothing else of the host.
 
 use std::io::{self, ErrorKind};
 

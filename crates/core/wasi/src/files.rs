@@ -1,4 +1,4 @@
-//! The file operations that preview 1, Pinfold's own imports and components have in common.
+//! The file operations of all guests. Each goes through the gate.
 
 use std::ffi::OsStr;
 use std::fs::File;

@@ -1,4 +1,4 @@
-//! Runs WASI programs: the toolbox, and those that a policy pins.
+//! Runs WASI programs: the toolbox, and those that a policy pins. A guest reaches nothing but through the gate.
 //!
 //! Each command is a fresh instance on the calling thread. Every call that it can make is implemented here, over the
 //! gate, so it has no other way to a file or to another command, and none to the network.

@@ -1,4 +1,4 @@
-//! Links and runs a preview 1 module.
+//! Links and runs a preview 1 module, in a new instance each time.
 
 use pinfold_gate::Halt;
 use wasmtime::error::Context as _;

@@ -1,4 +1,4 @@
-//! One running command: what it holds, its limits, and how it ends.
+//! One running command. Its memory counts against the call's limit, and a trap ends only that command.
 
 use std::fmt;
 

@@ -125,6 +125,10 @@ fn read_pinned(program: &Program) -> Result<Vec<u8>, String> {
 }
 
 /// Not through the gate: the policy names this file, and the command needs no right to read it.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the policy names the file, and its digest is checked"
+)]
 fn read(path: &Path) -> io::Result<Vec<u8>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);

@@ -1,4 +1,4 @@
-//! The engines and loaded code that all calls share.
+//! The engines and loaded code that all calls share. No guest's state is among that.
 
 use std::borrow::Cow;
 use std::fmt;

@@ -1,4 +1,4 @@
-//! Waiting for the first of several things, for `poll` in both versions of WASI.
+//! Waiting for the first of several things, for `poll` in both versions of WASI. No wait outlasts a halt.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! `safe_path`: resolves a path, and decides on the result.
+//! A file is decided on by its resolved path, and a refusal is reported before the caller hears of it.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;

@@ -1,4 +1,4 @@
-//! What is known about a file.
+//! What is known about a file, the same on every system. It holds nothing of the contents.
 
 use std::ffi::OsString;
 

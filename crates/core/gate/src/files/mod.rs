@@ -2,6 +2,7 @@
 //!
 //! Every operation resolves links and `..` itself, decides on the result, and then reaches that very path
 //! with no link followed. A link that is swapped in meanwhile makes the operation fail or start again.
+#![expect(clippy::disallowed_methods, reason = "this is the gate")]
 
 mod aliases;
 mod change;

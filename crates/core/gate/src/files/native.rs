@@ -1,4 +1,4 @@
-//! What the jail's supervisor needs beyond the doors that every tool has.
+//! The further operations that native programs need. Each is decided on as any tool's is.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

@@ -1,4 +1,4 @@
-//! What the policy needs to see to tell a secret, and the stand-ins that native programs get for some.
+//! A secret's contents are read only to tell that it is one, and to make a stand-in that holds no credential.
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -1,4 +1,4 @@
-//! Output that goes to code instead of a file.
+//! Output that goes to code instead of a file. What is kept counts against the call's memory.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -1,4 +1,4 @@
-//! Pipes, terminals and sockets: streams that can make their user wait.
+//! Pipes, terminals and sockets. A wait on one ends when the call is halted.
 //!
 //! Their descriptors stay in blocking mode, since other processes share them. Linux can still try one
 //! transfer without waiting; elsewhere, a transfer follows a poll and is small enough not to block.

@@ -234,6 +234,10 @@ fn is_ordinary_read(cx: &Context, caller: &Caller, path: &Path, flags: OFlags) -
 }
 
 /// The path with no link but perhaps as its last name.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it only finds where a path leads, and opens no contents"
+)]
 fn locate(path: &Path) -> Option<PathBuf> {
     let (folder, name) = (path.parent()?, path.file_name()?);
     let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);

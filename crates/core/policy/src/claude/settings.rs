@@ -1,4 +1,4 @@
-//! Claude Code's `settings.json`.
+//! Reads Claude Code's `settings.json`. Whatever is left out gets a remark.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! From a name to documents: presets, files, encodings and `extends`.
+//! From a name to documents. A file that cannot be read whole, with all that it extends, is an error.
 
 use std::borrow::Cow;
 use std::os::unix::ffi::OsStrExt;

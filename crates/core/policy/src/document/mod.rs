@@ -1,4 +1,4 @@
-//! One policy file, as written.
+//! One policy file, checked. Each rule in it knows its file and line.
 
 mod load;
 mod schema;

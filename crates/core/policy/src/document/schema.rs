@@ -1,4 +1,4 @@
-//! The policy file's JSON Schema.
+//! The policy file's JSON Schema. A test keeps it to exactly the keys that load.
 
 /// A JSON Schema of the policy file, for editors.
 pub const SCHEMA: &str = include_str!("schema.json");

@@ -1,4 +1,4 @@
-//! Paths that are protected for where they are, and the folders and links on the way to them.
+//! A locked path cannot be changed, and neither can a folder or link on the way to it.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! Decisions on files.
+//! A file is open only if no protection, rule or secret in any layer closes it, by its given or its resolved path.
 
 pub(crate) mod catalog;
 mod credentials;

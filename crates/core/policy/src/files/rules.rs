@@ -1,4 +1,4 @@
-//! The file rules of one layer, arranged for looking up a path.
+//! Finds every file rule of one layer that covers a path. An exemption lifts only earlier rules of its own list.
 
 use std::sync::Arc;
 

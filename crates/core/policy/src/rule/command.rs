@@ -1,4 +1,4 @@
-//! Command rules.
+//! Command rules. An allow matches only the words as written; a deny or ask also matches their usual respellings.
 //!
 //! A command is matched as a *line*: its words, each ended by a NUL. A rule becomes one or more
 //! sequences of [`Step`]s, all of which must match the whole line. Each step is a regular

@@ -1,4 +1,4 @@
-//! Network rules.
+//! Network rules. A host is compared in its normal form, and by whole labels.
 
 use std::net::{IpAddr, Ipv6Addr};
 

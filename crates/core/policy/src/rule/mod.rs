@@ -1,4 +1,4 @@
-//! One rule: `Tool` or `Tool(scope)`.
+//! One rule: `Tool` or `Tool(scope)`. One that could never match is an error.
 
 pub(crate) mod command;
 pub(crate) mod glob;

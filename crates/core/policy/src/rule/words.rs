@@ -1,4 +1,4 @@
-//! Between a command line and its words, in both directions.
+//! Between a command line and its words. What is quoted here splits into the same words again.
 
 use std::iter::Peekable;
 use std::str::Chars;

@@ -1,4 +1,4 @@
-//! `wasi:cli`, `wasi:clocks` and `wasi:random`.
+//! `wasi:cli`, `wasi:clocks` and `wasi:random`. A component gets its command's words, variables and streams, and none of the host's.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! `wasi:io`: streams, and waiting for them.
+//! `wasi:io`. No wait on a stream outlasts a halt.
 
 use std::io;
 

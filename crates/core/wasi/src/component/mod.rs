@@ -1,4 +1,4 @@
-//! WASI 0.2 command components.
+//! Runs WASI 0.2 command components. Every import is Pinfold's own, so none leads past the gate.
 //!
 //! The interfaces are wasmtime-wasi's bindings, but none of its implementations: those reach files by themselves, and
 //! wait in ways that a halt could not end.

@@ -1,4 +1,4 @@
-//! Between the gate's types and those of `wasi:filesystem`.
+//! Between the gate's types and those of `wasi:filesystem`. Nothing here decides or opens.
 
 use pinfold_gate::{Kind, Metadata, SetTime, Time};
 use rustix::io::Errno;

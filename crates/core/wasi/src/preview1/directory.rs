@@ -1,4 +1,4 @@
-//! Finding the mounts, and listing directories.
+//! Finding the mounts, and listing directories that the gate has opened.
 
 use std::os::unix::ffi::OsStrExt;
 

@@ -1,4 +1,4 @@
-//! Calls on a descriptor, other than reading and writing.
+//! Calls on a descriptor, other than reading and writing. None gives a right that its open did not.
 
 use pinfold_gate::Kind;
 use rustix::io::Errno;

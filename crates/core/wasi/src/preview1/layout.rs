@@ -1,4 +1,4 @@
-//! The flags and records that several calls share.
+//! The flags and records that several calls share. Nothing here decides or opens.
 
 use pinfold_gate::{Kind, Metadata, SetTime, Time};
 use rustix::io::Errno;

@@ -1,4 +1,4 @@
-//! Calls that take a directory's descriptor and a path from there.
+//! Calls that take a directory's descriptor and a path from there. The gate decides on the whole path.
 #![expect(clippy::too_many_arguments, reason = "WASI sets the signatures")]
 
 use std::os::unix::ffi::OsStrExt;

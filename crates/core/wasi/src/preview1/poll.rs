@@ -1,4 +1,4 @@
-//! `poll_oneoff`, which is also how a guest sleeps.
+//! `poll_oneoff`, which is also how a guest sleeps. No wait outlasts a halt.
 
 use std::time::Duration;
 

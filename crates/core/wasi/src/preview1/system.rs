@@ -1,4 +1,4 @@
-//! Arguments, variables, clocks and randomness.
+//! Arguments, variables, clocks and randomness. A guest gets its command's, and none of the host's variables.
 
 use rustix::io::Errno;
 use rustix::time::ClockId;

@@ -1,4 +1,4 @@
-//! `[audit]`.
+//! `[audit]`. A value of the wrong kind is an error, so no demand is dropped.
 
 use super::keys::AUDIT;
 use crate::Error;

@@ -1,4 +1,4 @@
-//! The tables that a file may have many of: programs, agents and tests.
+//! Programs, agents and tests. An entry that is incomplete is an error.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! The keys that each table may have.
+//! The keys that each table may have. Any other is an error, so a typo drops nothing.
 
 pub(super) const TOP: &[&str] = &[
     "version",

@@ -1,4 +1,4 @@
-//! Reads the tables of a policy file.
+//! Reads the tables of a policy file, all of them or none.
 
 mod audit;
 mod entries;

@@ -1,4 +1,4 @@
-//! `[permissions]` and `[secrets]`, and lists of rules wherever they stand.
+//! `[permissions]` and `[secrets]`. An entry that cannot be read is an error, never skipped.
 
 use super::keys::{PERMISSIONS, RULE, SECRETS};
 use crate::document::Document;

@@ -1,4 +1,4 @@
-//! `[limits]`, `[env]`, `[native]` and `[undo]`.
+//! `[limits]`, `[env]`, `[native]` and `[undo]`. A value out of range is an error, never rounded.
 
 use std::time::Duration;
 
