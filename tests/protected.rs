@@ -97,3 +97,22 @@ fn protect_adds_paths_and_only_its_own_layer_lifts_them() {
     assert!(world.exists(".vscode/b") && !world.exists("x"), "{ran:?}");
     assert!(!ran.err.contains("unprotect"), "{ran:?}");
 }
+
+#[test]
+fn the_example_ceiling_only_takes_away() {
+    let world = World::new();
+    world.policy(EVERYTHING, &[], "unprotect = ['.vscode']");
+    let ceiling = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../docs/examples/ceiling.toml"
+    );
+    let ran = world.run_with(
+        &["--ceiling", ceiling],
+        "cat a.txt; mkdir .vscode; terraform apply",
+    );
+    assert!(
+        ran.out == "alpha\n" && ran.err.contains("Open a pull request"),
+        "{ran:?}"
+    );
+    assert!(!world.exists(".vscode"));
+}
