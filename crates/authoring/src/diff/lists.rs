@@ -91,12 +91,12 @@ impl Comparison<'_> {
         let inside = below(bytes(self.new.workspace()), bytes(file));
         let name = inside.unwrap_or(bytes(file)).to_ascii_lowercase();
         let mut paths = Paths::new(self.automata, self.new, inside.is_some());
-        let entries = &(list.catalog)().entries;
+        let entries: Vec<&Entry> = (list.catalog)().entries().collect();
         let closes =
             |it: &&Entry| (!is_secrecy || BY_NAME.contains(&it.kind)) && it.pattern.covers(&name);
         let in_dependency = paths.in_dependency();
         let mut closed = Vec::new();
-        for entry in entries.iter().filter(closes) {
+        for entry in entries.iter().copied().filter(closes) {
             let named = paths.entry(entry, EMPTY);
             let named = paths.automata.without(named, in_dependency);
             closed.push(
@@ -105,7 +105,7 @@ impl Comparison<'_> {
                     .then(named, if entry.is_folder { EVERYTHING } else { EMPTY }),
             );
         }
-        let samples = entries.iter().filter(|it| it.kind == "sample");
+        let samples = entries.iter().copied().filter(|it| it.kind == "sample");
         let samples: Vec<Language> = samples.map(|it| paths.entry(it, EMPTY)).collect();
         let samples = paths.automata.any(&samples);
         let open = [
@@ -173,7 +173,7 @@ impl Paths<'_> {
     fn in_dependency(&mut self) -> Language {
         let something = self.automata.one(|_| true);
         let something = self.automata.then(something, EVERYTHING);
-        let entries = DEPENDENCIES.entries.iter();
+        let entries = DEPENDENCIES.entries();
         let folders: Vec<Language> = entries.map(|it| self.entry(it, something)).collect();
         self.automata.any(&folders)
     }

@@ -68,7 +68,7 @@ impl fmt::Display for Layer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Protection {
-    /// The entry with this number in the built-in list.
+    /// The line with this number in the built-in list.
     Listed(usize),
     /// A policy's `protect`.
     Chosen,
@@ -99,10 +99,9 @@ impl Protection {
 impl fmt::Display for Protection {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
-            Protection::Listed(number) => (PROTECTED.entries.get(*number))
-                .map_or("a program outside the sandbox obeys it", |entry| {
-                    entry.reason
-                }),
+            Protection::Listed(line) => PROTECTED
+                .reason(*line)
+                .unwrap_or("a program outside the sandbox obeys it"),
             Protection::Chosen => "the policy lists it in `protect`",
             Protection::Git => "git runs commands that its own files name",
             Protection::OwnFolder => "it holds Pinfold's own settings or compiled code",

@@ -1,5 +1,6 @@
 //! Path patterns. Paths here are bytes with no leading `/`; the empty path is the root.
 
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -58,12 +59,12 @@ impl PathPattern {
         let mut patterns = Vec::new();
         let mut texts = glob::alternatives(&text)?;
         // `app/[id]` and `{{name}}` are also names of real folders, which a deny must not miss.
-        let as_patterns = texts.len();
+        let (as_patterns, home) = (texts.len(), OnceCell::new());
         if verdict != Verdict::Allow {
             texts.extend(glob::literal_readings(&text));
         }
         for (place, text) in texts.iter().enumerate() {
-            let pattern = match PathPattern::parse_one(text, verdict, places) {
+            let pattern = match PathPattern::parse_one(text, verdict, places, &home) {
                 Ok(Some(pattern)) if place < as_patterns || !patterns.contains(&pattern) => pattern,
                 Err(why) if place < as_patterns => return Err(why),
                 _ => continue,
@@ -179,6 +180,7 @@ impl PathPattern {
         text: &str,
         verdict: Verdict,
         places: &Places,
+        real_home: &OnceCell<PathBuf>,
     ) -> Result<Option<PathPattern>, String> {
         let mut segments = Vec::new();
         let (anchor, rest) = if let Some(rest) = text.strip_prefix("//") {
@@ -187,7 +189,9 @@ impl PathPattern {
             let Some(home) = &places.home else {
                 return Ok(None);
             };
-            segments.extend(literal_segments(&disk::resolved(home)));
+            segments.extend(literal_segments(
+                real_home.get_or_init(|| disk::resolved(home)),
+            ));
             (Anchor::Root, rest)
         } else if text.starts_with('/') || text.starts_with("./") || text == "." {
             (Anchor::Workspace, text)
