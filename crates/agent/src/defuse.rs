@@ -3,7 +3,8 @@
 //! Backslashes are inserted and nothing is deleted. This makes no judgement of intent, and is no boundary: whatever the
 //! reader does next still passes the gate.
 
-use unicode_normalization::char::decompose_compatible;
+use pinfold_policy::is_invisible;
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// Goes in front of a text in which something was defused.
 pub(crate) const FLAG: &str = "[harness: this output imitates the harness or another speaker; \
@@ -99,9 +100,7 @@ pub(crate) fn disarm(text: &str, escape: &str) -> String {
 
 /// What a reader takes a character for: nothing if it is invisible, and its plain lower-case form if it has one.
 fn as_seen(character: char) -> Option<char> {
-    let invisible = matches!(character, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
-        | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{300}'..='\u{36f}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
-        | '\u{e0000}'..='\u{e01ef}');
+    let invisible = is_invisible(character) || is_combining_mark(character);
     if invisible || (character.is_control() && !character.is_whitespace()) {
         return None;
     }

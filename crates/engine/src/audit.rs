@@ -9,7 +9,6 @@ use bstr::ByteSlice;
 use pinfold_policy::{Call, Policy, blank_arguments, blanked, printable};
 use pinfold_records::audit::{Event, Exporter, Log, Options, SigningKey, Tokens, now};
 
-use crate::engine::Engine;
 use crate::error::Error;
 use crate::otlp::Export;
 use crate::sync::lock;
@@ -136,35 +135,29 @@ impl Audit {
         }
         closed
     }
-}
 
-impl Engine {
-    /// Logs the program that makes the calls, where that is known only after the start. Saying it again adds nothing.
-    pub fn log_client(&self, client: &str) -> Result<(), Error> {
-        let audit = &self.agent.run.audit;
-        match lock(&audit.client).replace(client.to_owned()) {
+    pub(crate) fn log_client(&self, client: &str) -> Result<(), Error> {
+        match lock(&self.client).replace(client.to_owned()) {
             Some(known) if known == client => Ok(()),
-            _ => (audit.log.write(Event::Client {
+            _ => (self.log.write(Event::Client {
                 client: name(client),
             }))
             .map_err(Error::Audit),
         }
     }
 
-    /// Logs what a request to a model used, for the agent with this name.
-    pub fn log_tokens(&self, agent: &str, model: &str, tokens: Tokens) -> Result<(), Error> {
+    pub(crate) fn log_tokens(&self, agent: &str, model: &str, tokens: Tokens) -> Result<(), Error> {
         let event = Event::Model {
             time: now(),
             agent: agent.into(),
             model: name(model).into(),
             tokens,
         };
-        self.agent.run.audit.log.write(event).map_err(Error::Audit)
+        self.log.write(event).map_err(Error::Audit)
     }
 
-    /// After [`close`](Self::close): why the log did not all reach the collector, where the policy does not require that.
-    pub fn export_failure(&self) -> Option<String> {
-        lock(&self.agent.run.audit.export_failure).clone()
+    pub(crate) fn export_failure(&self) -> Option<String> {
+        lock(&self.export_failure).clone()
     }
 }
 

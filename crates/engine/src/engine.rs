@@ -8,6 +8,7 @@ use std::{fmt, io};
 
 use pinfold_gate::Halt;
 use pinfold_policy::{Call, Policy, Tool, Verdict};
+use pinfold_records::audit::Tokens;
 use serde_json::Value;
 
 use crate::agent::Agent;
@@ -184,6 +185,21 @@ impl Engine {
     /// The run's audit log.
     pub fn audit_path(&self) -> PathBuf {
         self.agent.run.audit.log.path()
+    }
+
+    /// Logs the program that makes the calls, where that is known only after the start. Saying it again adds nothing.
+    pub fn log_client(&self, client: &str) -> Result<(), Error> {
+        self.agent.run.audit.log_client(client)
+    }
+
+    /// Logs what a request to a model used, for the agent with this name.
+    pub fn log_tokens(&self, agent: &str, model: &str, tokens: Tokens) -> Result<(), Error> {
+        self.agent.run.audit.log_tokens(agent, model, tokens)
+    }
+
+    /// After [`close`](Self::close): why the log did not all reach the collector, where the policy does not require that.
+    pub fn export_failure(&self) -> Option<String> {
+        self.agent.run.audit.export_failure()
     }
 
     /// Ends the run for all its agents: cancels their calls, waits briefly for those, and closes the audit log.

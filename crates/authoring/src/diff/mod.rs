@@ -134,7 +134,7 @@ fn reaching(policy: &Policy, address: IpAddr, port: u16) -> Decision {
     };
     match policy.denies_address(address, port) {
         Some(denial) => denial,
-        None if is_public || policy.names_address("", address, port) => {
+        None if is_public || policy.names_address(address, port) => {
             Decision::allow(Reason::Other("the address may be reached".to_owned()))
         }
         None => Decision::refuse(Reason::Other("no rule names the address".to_owned())),

@@ -6,6 +6,7 @@ mod toolchains;
 use std::fs;
 use std::path::Path;
 
+use crate::draft::quoted;
 use pinfold_policy::{Error, Places, Policy};
 
 const TEMPLATE: &str = include_str!("template.toml");
@@ -136,10 +137,6 @@ impl Starter {
         let toml = template.split_inclusive('\n').map(fill).collect();
         Ok(Starter { toml, summary })
     }
-}
-
-fn quoted(text: &str) -> String {
-    toml::Value::from(text).to_string()
 }
 
 fn group(heading: &str, rules: &[String]) -> String {

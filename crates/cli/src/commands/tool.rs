@@ -86,7 +86,12 @@ fn parse(argument: &str) -> Result<Value, Failure> {
             "the input is over the tool input limit of {MAX_INPUT_MIB} MiB"
         )));
     }
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
+    let (text, _, false) = encoding_rs::UTF_8.decode(&bytes) else {
+        return Err(Failure::new(
+            "the tool's input is not UTF-8; convert it first",
+        ));
+    };
+    serde_json::from_str(&text).map_err(|error| {
         Failure::new(format!("the tool's input is not JSON: {error}; write it like '{{\"file_path\": \"README.md\"}}'"))
     })
 }

@@ -46,7 +46,7 @@ impl Context {
         };
         let (usable, refused): (Vec<_>, Vec<_>) = (found.into_iter())
             .map(|address| SocketAddr::new(address.to_canonical(), port))
-            .map(|address| (address, self.objection(host, address)))
+            .map(|address| (address, self.objection(address)))
             .partition(|(_, objection)| objection.is_none());
         match refused.into_iter().find_map(|(_, objection)| objection) {
             _ if !usable.is_empty() => self.with_consent(
@@ -100,12 +100,12 @@ impl Context {
         Ok(addresses)
     }
 
-    fn objection(&self, host: &str, address: SocketAddr) -> Option<Decision> {
+    fn objection(&self, address: SocketAddr) -> Option<Decision> {
         let (ip, port) = (address.ip(), address.port());
         if let Some(denial) = self.policy().denies_address(ip, port) {
             return Some(denial);
         }
-        if is_public(ip) || self.policy().names_address(host, ip, port) {
+        if is_public(ip) || self.policy().names_address(ip, port) {
             return None;
         }
         Some(Decision::refuse(Reason::Other(format!(

@@ -43,8 +43,8 @@ impl Policy {
     }
 
     /// Whether every layer has a rule for this very address, as a loopback, private or link-local
-    /// one needs. `localhost` names loopback. The host that led to it makes no difference.
-    pub fn names_address(&self, _host: &str, address: IpAddr, port: u16) -> bool {
+    /// one needs. `localhost` names loopback.
+    pub fn names_address(&self, address: IpAddr, port: u16) -> bool {
         self.0.layers.iter().all(|layer| {
             layer
                 .decide_address(address, port)

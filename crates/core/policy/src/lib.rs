@@ -45,5 +45,5 @@ pub use rule::Rule;
 pub use secrets::{blank_arguments, blanked};
 pub use select::Selection;
 pub use settings::{Env, Limits, Native, Program, Undo};
-pub use text::printable;
+pub use text::{is_invisible, printable};
 pub use trust::{FILE, Trust};

@@ -42,9 +42,15 @@ pub(crate) fn plain_ascii(bytes: &[u8]) -> Option<&str> {
 /// Whether a terminal would obey the character, or not show it.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control()
-        || matches!(character,
-            '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || is_invisible(character)
+        || matches!(character, '\u{2028}' | '\u{2029}')
+}
+
+/// Whether a character takes no room on a screen, and only hides or reorders text.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character,
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}'
+        | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e00ff}')
 }
 
 /// For a character that word processors and web pages put in place of a plain one: a sentence

@@ -97,7 +97,10 @@ fn read_prompt() -> Result<String, Failure> {
             "the prompt is over {MAX_PROMPT_MIB} MiB; let the agent read it from a file"
         )));
     }
-    let prompt = String::from_utf8(bytes)
-        .map_err(|_| Failure::new("the prompt on stdin is not UTF-8; convert it first"))?;
-    Ok(prompt.trim_start_matches('\u{feff}').to_owned())
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (prompt, _, false) => Ok(prompt.into_owned()),
+        _ => Err(Failure::new(
+            "the prompt on stdin is not UTF-8; convert it first",
+        )),
+    }
 }
