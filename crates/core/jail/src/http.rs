@@ -1,4 +1,4 @@
-//! Reads the head of a request to the proxy. Pure: bytes in, a verdict out.
+//! A request to the proxy is either well formed and names one host, or is refused. Reading its head has no side effects.
 
 use std::net::Ipv6Addr;
 

@@ -1,4 +1,4 @@
-//! Runs the host's own programs under a policy, with no privilege and no user namespace.
+//! Holds the host's own programs to a policy, with no privilege and no user namespace.
 //!
 //! Each command gets three processes, made by executing the current program again:
 //!

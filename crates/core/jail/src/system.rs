@@ -1,4 +1,4 @@
-//! What native programs may read without a rule.
+//! No system folder but these is open to native programs without a rule.
 
 /// The folders and files in which a native program may read whatever every user of the host may read.
 ///

@@ -1,4 +1,4 @@
-//! What passes between Pinfold and a supervisor. Both are the same binary, so the format has no version.
+//! Pinfold and a supervisor exchange only whole, typed messages. Both are the same binary, so the format has no version.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};

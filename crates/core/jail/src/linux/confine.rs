@@ -1,4 +1,4 @@
-//! The kernel's own walls: no capabilities, and two nested Landlock domains.
+//! Neither the supervisor nor the program has a capability or can leave its Landlock domain.
 //!
 //! The gate decides, and these hold if it errs. They also keep each process from the memory of those outside it.
 //! Pinfold makes both sets of rules while the supervisor is being loaded, and sends them with the plan.

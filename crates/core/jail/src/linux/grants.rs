@@ -1,4 +1,4 @@
-//! What a native program may reach outside the workspace with no rule.
+//! With no rule, a program reads outside the workspace only its own file and public files in system folders.
 
 use std::collections::HashMap;
 use std::ffi::OsString;

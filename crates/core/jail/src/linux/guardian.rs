@@ -1,4 +1,4 @@
-//! The first of the jail's processes. It starts the supervisor, and ends whatever that leaves behind.
+//! Whatever the supervisor leaves behind is ended. This is the guardian, the first of the jail's processes.
 //!
 //! Its stdin is the channel to Pinfold. Its stdout is the lifeline: a pipe that closes when Pinfold lets go or dies.
 

@@ -1,4 +1,4 @@
-//! The jail on Linux.
+//! The jail on Linux: a program starts only once the filter and Landlock both hold it.
 #![expect(
     clippy::disallowed_methods,
     reason = "the jail starts its own processes, and learns about them from /proc"

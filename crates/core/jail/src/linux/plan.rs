@@ -1,4 +1,4 @@
-//! All that a supervisor is told. It holds nothing of Pinfold's environment.
+//! A supervisor is told only this, which holds nothing of Pinfold's environment.
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Finds out whether this kernel can enforce a policy.
+//! The jail is offered only on a kernel that can enforce a policy.
 
 use std::path::Path;
 use std::sync::OnceLock;

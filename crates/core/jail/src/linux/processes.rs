@@ -1,4 +1,4 @@
-//! Finds, measures and ends the descendants of this process, which must be a subreaper.
+//! Every descendant of this process is found, measured and ended. The process must be a subreaper.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};

@@ -1,4 +1,4 @@
-//! The last steps of the process that becomes the program.
+//! The program is confined before its first instruction, and holds only the descriptors that it was given.
 
 use std::convert::Infallible;
 use std::ffi::CString;

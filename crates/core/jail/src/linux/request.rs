@@ -1,4 +1,4 @@
-//! The calls that the supervisor serves, in one form for all their spellings.
+//! All spellings of a call that the supervisor serves have one form, and so get one decision.
 
 /// A system call's arguments.
 pub(super) type Arguments = [u64; 6];

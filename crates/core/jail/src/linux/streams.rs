@@ -1,4 +1,4 @@
-//! Turns a command's streams into descriptors. Output that goes to code is carried from a pipe.
+//! A program gets a descriptor for each of its command's streams. Output that goes to code is carried from a pipe.
 
 use std::io;
 use std::os::fd::OwnedFd;

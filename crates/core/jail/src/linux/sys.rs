@@ -1,4 +1,4 @@
-//! The system calls that have no safe wrapper. All of the jail's `unsafe` is here.
+//! All of the jail's `unsafe` is here: the system calls that have no safe wrapper.
 #![expect(unsafe_code, reason = "raw system calls")]
 
 use std::ffi::{CStr, CString};

@@ -1,4 +1,4 @@
-//! Calls that reach nothing but the caller, its descriptors, or the names and sizes of files.
+//! These calls reach nothing but the caller, its descriptors, or the names and sizes of files.
 
 use libc::*;
 

@@ -1,4 +1,4 @@
-//! Calls that go to the supervisor, and how their arguments are read.
+//! These calls wait for the supervisor. Each entry says how their arguments are read.
 
 use libc::*;
 

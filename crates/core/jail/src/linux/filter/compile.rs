@@ -1,4 +1,4 @@
-//! Turns the tables into classic BPF: a binary search over runs of calls that are treated alike.
+//! The filter does exactly what the tables say. It is classic BPF: a binary search over ranges of calls that are treated alike.
 
 use libc::{
     BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W,
@@ -17,8 +17,8 @@ const NUMBER_FIELD: u32 = 0;
 const ARCHITECTURE_FIELD: u32 = 4;
 const ARGUMENTS_FIELD: u32 = 16;
 
-/// What is done with each call from the number `first` up to the next run.
-struct Run {
+/// What is done with each call from the number `first` up to the next range.
+struct CallRange {
     first: u32,
     exception: Option<(&'static [Test], Outcome)>,
     outcome: Outcome,
@@ -33,20 +33,20 @@ pub(in crate::linux) fn compile(abi: u8) -> Vec<sock_filter> {
         statement(BPF_RET, libc::SECCOMP_RET_KILL_PROCESS),
         statement(BPF_LD | BPF_W | BPF_ABS, NUMBER_FIELD),
     ];
-    code.extend(search(&runs(abi)));
+    code.extend(search(&ranges(abi)));
     code
 }
 
-fn runs(abi: u8) -> Vec<Run> {
+fn ranges(abi: u8) -> Vec<CallRange> {
     let numbered =
         |entry: &'static Entry| entry.calls.iter().map(move |&call| (call as u32, entry));
     let mut calls: Vec<_> = entries().flat_map(numbered).collect();
     calls.sort_unstable_by_key(|(number, _)| *number);
-    let mut runs: Vec<Run> = Vec::new();
+    let mut ranges: Vec<CallRange> = Vec::new();
     let mut add = |first, exception: Option<_>, outcome| {
-        let is_alike = |last: &Run| last.exception.is_none() && last.outcome == outcome;
-        if exception.is_some() || !runs.last().is_some_and(is_alike) {
-            runs.push(Run {
+        let is_alike = |last: &CallRange| last.exception.is_none() && last.outcome == outcome;
+        if exception.is_some() || !ranges.last().is_some_and(is_alike) {
+            ranges.push(CallRange {
                 first,
                 exception,
                 outcome,
@@ -65,11 +65,11 @@ fn runs(abi: u8) -> Vec<Run> {
         next = number + 1;
     }
     add(next, None, unknown);
-    runs
+    ranges
 }
 
-fn search(runs: &[Run]) -> Vec<sock_filter> {
-    let (low, high) = runs.split_at(runs.len() / 2);
+fn search(ranges: &[CallRange]) -> Vec<sock_filter> {
+    let (low, high) = ranges.split_at(ranges.len() / 2);
     let Some(middle) = high.first() else {
         return Vec::new();
     };
@@ -89,9 +89,9 @@ fn search(runs: &[Run]) -> Vec<sock_filter> {
     code
 }
 
-fn decide(run: &Run) -> Vec<sock_filter> {
-    let Some((tests, exceptional)) = run.exception else {
-        return vec![finish(run.outcome)];
+fn decide(range: &CallRange) -> Vec<sock_filter> {
+    let Some((tests, exceptional)) = range.exception else {
+        return vec![finish(range.outcome)];
     };
     let mut code = Vec::new();
     for test in tests {
@@ -105,7 +105,7 @@ fn decide(run: &Run) -> Vec<sock_filter> {
         code.extend(
             (test.values.iter().zip(distances)).map(|(&value, past)| jump(BPF_JEQ, value, past, 0)),
         );
-        code.push(finish(run.outcome));
+        code.push(finish(range.outcome));
     }
     code.push(finish(exceptional));
     code

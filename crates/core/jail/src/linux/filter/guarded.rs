@@ -1,4 +1,4 @@
-//! Calls that are allowed only with certain arguments, or refused with an error that programs cope with.
+//! These calls pass only with harmless arguments, or fail with an error that programs cope with.
 
 use libc::*;
 

@@ -1,4 +1,4 @@
-//! The seccomp filter: an allow-list, kept as data. A call that no table names fails with `ENOSYS`.
+//! A call that no table names fails with `ENOSYS`: the seccomp filter is an allow-list, kept as data.
 
 mod allowed;
 mod brokered;

@@ -1,4 +1,4 @@
-//! Pinfold's side: starts a jail for one command, and answers its supervisor until it ends.
+//! A command runs in a jail of its own or is refused. This is Pinfold's side, which answers the supervisor.
 
 mod session;
 mod vacant;

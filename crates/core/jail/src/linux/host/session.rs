@@ -1,4 +1,4 @@
-//! Hands a supervisor's reports to the call's observer and budget, and passes a halt on to it.
+//! Every report of a supervisor reaches the call's observer and budget, and a halt ends its jail.
 
 use std::collections::VecDeque;
 use std::io::{self, BufReader, PipeWriter, Write};

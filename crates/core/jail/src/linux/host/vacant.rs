@@ -1,4 +1,4 @@
-//! Starts a jail's guardian and supervisor, if possible ahead of the command: loading the binary again is slow.
+//! A jail that is started ahead of its command, to hide the time of loading the binary, has no rights yet.
 //!
 //! Until it gets a plan, a jail knows nothing of any run, so any command may take it. It ends when Pinfold does.
 

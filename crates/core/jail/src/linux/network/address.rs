@@ -1,4 +1,4 @@
-//! Socket addresses, as programs write them and as rules name them.
+//! A socket address is copied once, and is decided on in the form that the kernel connects to.
 
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};

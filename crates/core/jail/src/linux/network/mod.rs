@@ -1,4 +1,4 @@
-//! The program's sockets. It can neither make, bind nor connect one itself.
+//! A program can neither make, bind nor connect a socket itself.
 //!
 //! The supervisor makes each, TCP ones on the loopback interface, and keeps a copy, on which it later acts. A socket can be
 //! connected to the proxy, and with `[native] loopback` to a server in one of this agent's jails.

@@ -1,4 +1,4 @@
-//! The HTTP and `CONNECT` proxy: the program's only way out. Each connection goes through the gate.
+//! Each connection of the HTTP and `CONNECT` proxy, the program's only way out, goes through the gate.
 
 use std::collections::HashSet;
 use std::io::{self, Read, Write};

@@ -1,4 +1,4 @@
-//! Tells the servers that this agent's programs have started from all others.
+//! A server counts as the agent's own only if one of its programs started it.
 //!
 //! Each listening socket leaves a file named by its inode in the agent's scratch folder, where no tool can write. So
 //! `server & client` works, though each has its own jail.

@@ -1,4 +1,4 @@
-//! Reads a call's arguments out of the thread that made it.
+//! A call's arguments cannot change between the decision and the act.
 //!
 //! Each is copied once. The supervisor acts on its copy, so it does not matter what the program writes there later.
 

@@ -1,4 +1,4 @@
-//! Makes the program's changes through the gate.
+//! Every change that a program asks for is made by the gate, never by the program itself.
 
 use std::io;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Applies deny and ask rules to the commands that the program starts.
+//! Deny and ask rules apply to each command that the program starts in the ordinary way.
 //!
 //! The supervisor cannot execute a file for another process, so the kernel reads the arguments again after this
 //! check. A program that changes them in between gets past it; it is still under every file and network rule.

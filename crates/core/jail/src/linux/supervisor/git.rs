@@ -1,4 +1,4 @@
-//! Offers the program's calls to git's assistant, with the command line of the process that makes each.
+//! Every open and change is offered to git's assistant first, with the command line of the process that makes it.
 
 use std::collections::HashMap;
 use std::io;

@@ -1,4 +1,4 @@
-//! Measures `written`: how much the files that the program has opened for writing have grown.
+//! All growth of a file that the program has opened for writing counts as `written`.
 
 use std::collections::HashMap;
 use std::io;

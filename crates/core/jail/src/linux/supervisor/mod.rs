@@ -1,4 +1,4 @@
-//! The second of the jail's processes: it starts the program, and does for it all that needs a decision.
+//! No brokered call takes effect without a decision. This is the supervisor, the second of the jail's processes.
 
 mod caller;
 mod edit;

@@ -1,4 +1,6 @@
-//! Opens files for the program. What its path means only to the program is translated; the rest is the gate's.
+//! A program gets a descriptor only from the gate, or for what is the jail's own.
+//!
+//! Paths that mean something only to the program, such as `/proc/self`, are translated first.
 
 use std::fs;
 use std::io;

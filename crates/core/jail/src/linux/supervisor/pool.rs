@@ -1,4 +1,4 @@
-//! The threads that serve calls.
+//! A call that waits never keeps another from being served.
 //!
 //! The kernel wakes every thread that waits for a call, so only one does. Another joins in when calls queue up, or
 //! before one waits for something else.

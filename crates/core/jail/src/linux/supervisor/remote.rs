@@ -1,4 +1,4 @@
-//! The call's observer, at the other end of the channel.
+//! No change is made before Pinfold has heard of it, and decisions reach its log in order.
 //!
 //! Questions and changes wait for their answer. Decisions queue up, in order, and go with the next of those.
 

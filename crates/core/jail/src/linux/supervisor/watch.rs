@@ -1,4 +1,4 @@
-//! The supervisor's main thread: measures the jail, and ends it.
+//! No process outlives the command, and a jail that passes a limit is ended. This is the supervisor's main thread.
 //!
 //! Processes are counted here and not as they are forked: a signal can interrupt a call that waits for the
 //! supervisor, and shells take a `fork` that fails with `EINTR` for fatal.
