@@ -259,3 +259,26 @@ os.execve(copy, ['uname', '{flag}'], {{}})"
     assert_eq!(run("-s").ok(), "Linux\n");
     assert_eq!(run("-a").status, REFUSED);
 }
+
+#[test]
+fn an_activated_environment_lasts_and_an_earlier_export_is_still_held_to_settable() {
+    let world = jailed!("python3");
+    world.host("python3 -m venv --without-pip own");
+    let start = || crate::mcp::Client::start(&world, "2025-06-18", serde_json::json!({}));
+    let mut client = start();
+    client.bash("source own/bin/activate");
+    let prefix = client.bash(&python("import sys; print(sys.prefix)")).0;
+    assert!(prefix.trim().ends_with("/ws/own"), "{prefix}");
+
+    world.policy(
+        &["Bash(python3:*)", "Read"],
+        &[],
+        "[env]\nsettable = [\"A\"]\n",
+    );
+    let mut client = start();
+    client.bash("export A=1 B=2");
+    let seen = client
+        .bash(&python("import os; print(os.getenv('A'), os.getenv('B'))"))
+        .0;
+    assert!(seen.contains("1 None"), "{seen}");
+}

@@ -1,4 +1,4 @@
-//! One agent of one run: its rights, its `$TMPDIR` and its current directory.
+//! One agent of one run: its rights, its `$TMPDIR`, its current directory and its variables.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,13 +12,16 @@ use pinfold_records::audit::Event;
 use crate::error::Error;
 use crate::run::{Run, new_scratch};
 
+pub(crate) type Variables = Vec<(Vec<u8>, Vec<u8>)>;
+
 pub(crate) struct Agent {
     pub(crate) run: Arc<Run>,
     pub(crate) gate: Arc<Gate>,
     pub(crate) name: String,
     /// Counted from 0 within the run.
     pub(crate) number: u64,
-    pub(crate) environment: Vec<(Vec<u8>, Vec<u8>)>,
+    /// What its next script starts with. A subagent starts from the policy's alone.
+    pub(crate) environment: Mutex<Variables>,
     pub(crate) cwd: Mutex<PathBuf>,
     pub(crate) saved_outputs: AtomicU64,
 }
@@ -52,7 +55,7 @@ impl Agent {
             run,
             gate,
             name: name.to_owned(),
-            environment,
+            environment: Mutex::new(environment),
             cwd: Mutex::new(directory),
             saved_outputs: AtomicU64::new(0),
         }))

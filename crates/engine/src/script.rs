@@ -1,14 +1,22 @@
 //! Runs a shell script for an agent.
 
+use std::collections::{HashMap, HashSet};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 
 use pinfold_gate::{Command, Descriptors, Halt, Stream, Tier};
 use pinfold_policy::printable;
 
+use crate::agent::Variables;
 use crate::call::ToolCall;
 use crate::result::Denial;
 use crate::sync::lock;
+
+/// Each shell sets these for itself.
+const SET_BY_SHELL: [&[u8]; 3] = [b"PWD", b"SHLVL", b"_"];
+
+/// With much more, no program could be started in any later call.
+const MAX_KEPT_BYTES: usize = 1 << 20;
 
 /// A script to run with the caller's own streams, as `bash -c` would.
 #[derive(Debug)]
@@ -58,7 +66,7 @@ pub struct Finished {
     pub denials: Vec<Denial>,
 }
 
-/// Runs the script, reports what halted it, and keeps its last directory for the agent's next call.
+/// Runs the script, reports what halted it, and keeps its last directory and its exports for the agent's next call.
 pub(crate) fn run(call: &ToolCall, script: Script) -> Result<u8, Halt> {
     let (agent, cx) = (&call.agent, &call.cx);
     let mut cwd = call.cwd.clone();
@@ -73,7 +81,8 @@ pub(crate) fn run(call: &ToolCall, script: Script) -> Result<u8, Halt> {
     call.observer.change.get_or_init(|| {
         format!("what it will hold is not known before this script has run:\n{text}")
     });
-    let mut env = agent.environment.clone();
+    let before = lock(&agent.environment).clone();
+    let mut env = before.clone();
     env.push((b"PWD".to_vec(), cwd.as_os_str().as_bytes().to_vec()));
     let command = Command {
         argv: if script.argv.is_empty() {
@@ -90,6 +99,9 @@ pub(crate) fn run(call: &ToolCall, script: Script) -> Result<u8, Halt> {
     if outcome.cwd != call.cwd {
         *lock(&agent.cwd) = outcome.cwd;
     }
+    if let Some(after) = outcome.environment {
+        keep_exports(call, &before, &after);
+    }
     let status = match (cx.budget().halted(), outcome.status) {
         (Some(Halt::Killed(signal)), _) | (None, Err(Halt::Killed(signal))) => {
             Ok(Halt::Killed(signal).status())
@@ -98,4 +110,22 @@ pub(crate) fn run(call: &ToolCall, script: Script) -> Result<u8, Halt> {
         (None, status) => status,
     };
     status.inspect_err(|&halt| call.report(halt))
+}
+
+/// Applies only what the script changed, so that it does not undo the exports of a call that ran beside it.
+fn keep_exports(call: &ToolCall, before: &Variables, after: &Variables) {
+    let size = |(name, value): &(Vec<u8>, Vec<u8>)| name.len() + value.len();
+    if after.iter().map(size).sum::<usize>() > MAX_KEPT_BYTES {
+        return call.cx.notice(
+            "the exported variables take over 1 MiB, so later calls will not see this script's; keep large values in files",
+        );
+    }
+    let old: HashMap<_, _> = before.iter().map(|(name, value)| (name, value)).collect();
+    let new: HashMap<_, _> = after.iter().map(|(name, value)| (name, value)).collect();
+    let changed: HashSet<_> = (old.keys().chain(new.keys()).copied())
+        .filter(|name| old.get(name) != new.get(name) && !SET_BY_SHELL.contains(&name.as_slice()))
+        .collect();
+    let mut kept = lock(&call.agent.environment);
+    kept.retain(|(name, _)| !changed.contains(name));
+    kept.extend(after.iter().filter(|it| changed.contains(&it.0)).cloned());
 }

@@ -39,7 +39,34 @@ async fn appears(path: std::path::PathBuf) {
 }
 
 #[tokio::test]
-async fn the_directory_and_tmpdir_carry_over_and_variables_do_not() {
+async fn exports_carry_over_to_the_same_agent_only() {
+    let (builder, _folder) = builder("");
+    let engine = builder.build().unwrap();
+    let show = "echo ${A-no} ${B-no} ${LANG-no} $SHLVL";
+    bash(&engine, "export A=1; (export B=2); unset LANG; exit 3").await;
+    assert_eq!(bash(&engine, show).await.content, "1 no no 1\n");
+    let helper = engine.as_agent("explore").unwrap();
+    assert_eq!(bash(&helper, show).await.content, "no no C.UTF-8 1\n");
+
+    let huge = bash(&engine, "printf -v A %2000000s; export B=2").await;
+    assert!(huge.content.contains("over 1 MiB"), "{}", huge.content);
+    assert_eq!(bash(&engine, show).await.content, "1 no no 1\n");
+
+    let waits = "export A=3; : > $TMPDIR/began; until [ -e $TMPDIR/go ]; do :; done";
+    let beside = async {
+        bash(
+            &engine,
+            "until [ -e $TMPDIR/began ]; do :; done; export B=4",
+        )
+        .await;
+        bash(&engine, ": > $TMPDIR/go").await
+    };
+    tokio::join!(bash(&engine, waits), beside);
+    assert_eq!(bash(&engine, show).await.content, "3 4 no 1\n");
+}
+
+#[tokio::test]
+async fn the_directory_and_tmpdir_carry_over_and_unexported_variables_do_not() {
     let (builder, _folder) = builder("");
     let engine = builder.build().unwrap();
     bash(

@@ -42,6 +42,8 @@ pub struct Outcome {
     pub status: Result<u8, Halt>,
     /// The directory that the script ended in.
     pub cwd: PathBuf,
+    /// What the script had exported at its end. `None` if it did not start, or no memory was left.
+    pub environment: Option<Vec<(Vec<u8>, Vec<u8>)>>,
 }
 
 /// Every builtin and wrapper: the commands that need no allow rule.
@@ -72,15 +74,17 @@ pub fn run(cx: &Context, command: Command) -> Result<u8, Halt> {
 pub fn run_script(cx: &Context, script: &[u8], command: Command) -> Outcome {
     let _stack = limits::StackBase::mark();
     let session = Arc::new(Session::new());
-    let mut cwd = command.cwd.clone();
+    let (mut cwd, mut environment) = (command.cwd.clone(), None);
     let status = Shell::start(cx, &session, 0, command).and_then(|mut shell| {
         let result = shell.run_argument(script);
         let status = shell.finish(result);
         cwd = shell.directory.logical.clone();
+        environment = shell.environment().ok();
         status
     });
     Outcome {
         status: session.close(cx, status),
         cwd,
+        environment,
     }
 }

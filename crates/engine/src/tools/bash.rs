@@ -24,7 +24,8 @@ pub(super) const TOOL: BuiltIn = BuiltIn {
 };
 
 const ABOUT: &str = "Runs a bash script in a sandbox, and gives its stdout and stderr together. \
-    The current directory carries over between calls; variables and background jobs do not. \
+    The current directory and exported variables, as of an activated virtual environment, carry over between calls; \
+    other variables, functions and background jobs do not. \
     Scratch files go in $TMPDIR. Long output keeps its head and its tail. \
     A command that the policy refuses ends the script. Shell builtins need no rule.";
 
