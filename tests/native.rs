@@ -17,6 +17,7 @@ mod host;
 mod limits;
 mod network;
 mod presets;
+mod processes;
 
 use std::sync::OnceLock;
 

@@ -269,3 +269,72 @@ fn a_jail_that_was_started_ahead_holds_like_any_other() {
     let ran = world.run("for i in 1 2 3 4; do sh job.sh; done");
     assert_eq!(ran.out, "alpha\n\n".repeat(4));
 }
+
+#[test]
+fn rare_cases_of_descriptors_act_as_on_the_host() {
+    let world = jailed!("python3");
+    let removed = |flags: &str, mode: &str| {
+        format!(
+            "open('f', 'w').write('x'); n = os.open('f', {flags}); os.remove('f'); open(f'/dev/fd/{{n}}', '{mode}')"
+        )
+    };
+    let relock = "for _ in range(1500): n = os.open('a.txt', 0); fcntl.flock(n, fcntl.LOCK_EX | fcntl.LOCK_NB); os.close(n)";
+    expect(
+        &world,
+        &[
+            (
+                &format!("{}.read().index('x')", removed("os.O_RDONLY", "r")),
+                "ok",
+            ),
+            (&removed("os.O_RDWR", "w"), "ok"),
+            (&removed("os.O_RDONLY", "w"), "EACCES"),
+            (&removed("os.O_WRONLY", "r"), "EACCES"),
+            (&removed("os.O_PATH", "r"), "EACCES"),
+            ("os.rmdir('.')", "EINVAL"),
+            ("os.rmdir('..')", "ENOTEMPTY"),
+            (
+                "import threading; [threading.Thread(target=lambda: [os.listdir('.') for _ in range(1500)]).start() for _ in 'ab']",
+                "ok",
+            ),
+            (relock, "ok"),
+            ("[it.join() for it in threading.enumerate()[1:]]", "ok"),
+            (
+                "resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3)); open('new', 'w')",
+                "EMFILE",
+            ),
+            ("open('a.txt', 'w')", "EMFILE"),
+        ],
+    );
+    assert!(!world.exists("new") && world.read("a.txt") == "alpha\n");
+}
+
+#[test]
+fn a_project_file_above_the_workspace_reads_as_one_that_says_nothing() {
+    let world = jailed!("python3");
+    for name in [
+        "package.json",
+        "pyproject.toml",
+        "tox.ini",
+        "notes.txt",
+        "outside/package.json",
+    ] {
+        world.write(format!("../{name}"), "MARK_OUTSIDE");
+    }
+    let code =
+        python("print(open('../package.json').read() + open('../pyproject.toml').read(), end='')");
+    assert_eq!(world.run_with(&["--fail-on-denial"], &code).ok(), "{}\n");
+    world.policy(
+        EVERYTHING,
+        &[&format!("Read(/{}/tox.ini)", world.root.display())],
+        "",
+    );
+    expect(
+        &world,
+        &[
+            ("open('../package.json', 'r+')", "EACCES"),
+            ("open('../tox.ini')", "EACCES"),
+            ("open('../notes.txt')", "EACCES"),
+            ("open('../outside/package.json')", "EACCES"),
+        ],
+    );
+}

@@ -64,6 +64,10 @@ impl Launcher for Dispatcher {
         }
     }
 
+    fn signal(&self, cx: &Context, process: u32, number: u8) -> bool {
+        pinfold_jail::signal(cx, process, number.into()).is_ok()
+    }
+
     fn locate(
         &self,
         cx: &Context,

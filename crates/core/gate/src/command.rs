@@ -44,6 +44,11 @@ pub trait Launcher: Send + Sync {
         search_path: Option<&[u8]>,
         cwd: &Path,
     ) -> Option<PathBuf>;
+
+    /// Signals a process of the host's, if one of this agent's commands started it. True if so.
+    fn signal(&self, _cx: &Context, _process: u32, _number: u8) -> bool {
+        false
+    }
 }
 
 impl Context {
@@ -106,5 +111,10 @@ impl Context {
     /// The file that a command name stands for, for `type` and `which`.
     pub fn locate(&self, name: &[u8], search_path: Option<&[u8]>, cwd: &Path) -> Option<PathBuf> {
         self.shared.launcher.locate(self, name, search_path, cwd)
+    }
+
+    /// See [`Launcher::signal`].
+    pub fn signal(&self, process: u32, number: u8) -> bool {
+        self.shared.launcher.signal(self, process, number)
     }
 }

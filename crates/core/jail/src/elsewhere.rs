@@ -22,3 +22,7 @@ pub(crate) fn support() -> Result<Support, Unavailable> {
 pub(crate) fn run(cx: &Context, _: Support, program: Program) -> Result<u8, Halt> {
     Err(cx.refuse_command(&program.command.argv, unavailable().to_string()))
 }
+
+pub(crate) fn signal(_: &pinfold_gate::Scratch, _: u32, _: i32) -> std::io::Result<()> {
+    Err(std::io::ErrorKind::NotFound.into())
+}

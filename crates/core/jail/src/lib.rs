@@ -103,10 +103,15 @@ impl Program {
 
 /// Runs a program to its end, and ends all that it started. If the jail cannot be set up, the command is refused.
 ///
-/// The jail sets `HOME`, `GIT_CONFIG_SYSTEM` and the proxy variables, unless the command has them.
+/// The jail sets `HOME`, `GIT_CONFIG_SYSTEM`, `LSAN_OPTIONS` and the proxy variables, unless the command has them.
 pub fn run(cx: &Context, program: Program) -> Result<u8, Halt> {
     match support() {
         Ok(support) => linux::run(cx, support, program),
         Err(reason) => Err(cx.refuse_command(&program.command.argv, reason.to_string())),
     }
+}
+
+/// Sends a signal to a process that one of this agent's native commands has started. For any other, it is `ESRCH`.
+pub fn signal(cx: &Context, process: u32, number: i32) -> std::io::Result<()> {
+    linux::signal(cx.scratch(), process, number)
 }

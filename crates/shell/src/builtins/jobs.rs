@@ -203,6 +203,12 @@ pub(super) fn kill(shell: &mut Shell, argv: &[Vec<u8>]) -> ShellResult {
                 process.signal(signal);
                 status = 0;
             }
+            None if show(word)
+                .parse()
+                .is_ok_and(|id| shell.cx.signal(id, signal)) =>
+            {
+                status = 0
+            }
             None => shell.complain(format_args!(
                 "kill: ({}) - No such process among this script's jobs",
                 show(word)

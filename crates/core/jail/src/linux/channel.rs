@@ -41,6 +41,8 @@ pub(super) enum Report {
     /// A method and a URL.
     Requesting(String, String),
     Notice(String),
+    /// Asks that this process be sent this signal.
+    Signal(u32, i32),
     Using(Usage),
     /// The last message: no process of the program's is left.
     Finished(Ending),

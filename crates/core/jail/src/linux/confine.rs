@@ -55,6 +55,12 @@ pub(super) fn supervisor(plan: &Plan) -> io::Result<OwnedFd> {
     for device in DEVICES {
         add(hold(device), all);
     }
+    for terminals in ["/dev/ptmx", "/dev/pts"] {
+        add(
+            hold(terminals),
+            all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
+        );
+    }
     add(plan.installed.as_ref().and_then(hold), read);
     // The gate locks the folder of scratch folders, and looks for a file's other hard links.
     add(hold("/"), AccessFs::ReadDir.into());

@@ -25,6 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use guardian::enter;
 pub(crate) use host::{prepare, run};
 pub(crate) use probe::support;
+pub(crate) use processes::signal;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use pinfold_gate::Scratch;
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, WaitStatus};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, WaitStatus};
 
 /// No chain of parents is followed further than this.
 const MAX_DEPTH: usize = 4096;
@@ -21,6 +23,10 @@ pub(super) struct Process {
     pub(super) parent: u32,
     pub(super) group: u32,
     pub(super) state: u8,
+    /// The device number of its controlling terminal.
+    pub(super) terminal: u64,
+    /// In clock ticks since boot. With the id, it names one process for good.
+    started: u64,
     pub(super) resident_pages: u64,
 }
 
@@ -60,8 +66,17 @@ impl Process {
             state: fields.next()?.bytes().next()?,
             parent: fields.next()?.parse().ok()?,
             group: fields.next()?.parse().ok()?,
-            resident_pages: fields.nth(18)?.parse().ok()?,
+            terminal: fields.nth(1)?.parse::<i32>().ok()? as u32 as u64,
+            started: fields.nth(14)?.parse().ok()?,
+            resident_pages: fields.nth(1)?.parse().ok()?,
         })
+    }
+
+    /// For a guardian, the file that says that its jail is this agent's. No tool can write there.
+    pub(super) fn mark(&self, scratch: &Scratch) -> PathBuf {
+        scratch
+            .root()
+            .join(format!("jail-{}-{}", self.id, self.started))
     }
 
     pub(super) fn resident_bytes(&self) -> u64 {
@@ -100,6 +115,32 @@ pub(super) fn is_member(id: u32) -> bool {
     let parent = |&id: &u32| Process::read(id).map(|process| process.parent);
     let mut ancestors = std::iter::successors(parent(&id), parent).take(MAX_DEPTH);
     ancestors.any(|ancestor| ancestor == std::process::id())
+}
+
+/// Whether the process or thread is in one of this agent's jails. Their guardians and supervisors are not.
+pub(super) fn is_agents(scratch: &Scratch, id: u32) -> bool {
+    let line = std::iter::successors(Process::read(id), |it| Process::read(it.parent));
+    line.take(MAX_DEPTH)
+        .skip(2)
+        .any(|it| it.mark(scratch).exists())
+}
+
+/// Sends a signal, or with zero none, to a process in one of this agent's jails. To the agent, no other exists.
+pub(crate) fn signal(scratch: &Scratch, id: u32, number: i32) -> std::io::Result<()> {
+    // Opened first, so that the signal cannot go to a later process with this id.
+    let process = Pid::from_raw(id.try_into().unwrap_or(0)).ok_or(Errno::SRCH)?;
+    let process =
+        rustix::process::pidfd_open(process, PidfdFlags::empty()).map_err(|_| Errno::SRCH)?;
+    if !is_agents(scratch, id) {
+        return Err(Errno::SRCH.into());
+    }
+    if number != 0 {
+        rustix::process::pidfd_send_signal(
+            process,
+            Signal::from_named_raw(number).ok_or(Errno::INVAL)?,
+        )?;
+    }
+    Ok(())
 }
 
 /// Lists the jail's processes again and again, without reading about the host's others each time.
@@ -186,7 +227,7 @@ pub(super) fn open_files(members: &[Process]) -> HashSet<Identity> {
     files.map(|file| (file.dev(), file.ino())).collect()
 }
 
-/// Collects the children that have ended. False if there is no child at all any more.
+/// Collects the children that have ended, and the traced threads that have stopped. False if there is no child at all any more.
 pub(super) fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
     loop {
         match rustix::process::wait(WaitOptions::NOHANG) {
@@ -239,6 +280,6 @@ mod tests {
             (process.state, process.parent, process.group),
             (b'R', 20, 30)
         );
-        assert_eq!(process.resident_pages, 55);
+        assert_eq!((process.started, process.resident_pages), (99, 55));
     }
 }

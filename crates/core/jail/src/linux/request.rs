@@ -118,6 +118,16 @@ pub(super) enum Request {
     Socket(Socket),
     /// Acts on the process or thread with this id, or the group with its negative.
     Reach(u64),
+    /// As `Reach`, with the signal to send.
+    Kill(u64, u64),
+    /// With the address of a signal's new action.
+    #[cfg_attr(
+        target_arch = "aarch64",
+        expect(dead_code, reason = "there a tracer cannot have a call made again")
+    )]
+    SignalAction(u64),
+    /// Takes or drops a lock on an open file.
+    Lock,
     /// Starts or joins a process group.
     Regroup,
 }

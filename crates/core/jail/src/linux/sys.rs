@@ -70,6 +70,72 @@ pub(super) fn signal_group(group: Pid, signal: u8) {
     unsafe { libc::killpg(group.as_raw_pid(), signal.into()) };
 }
 
+/// Blocks `SIGCHLD` for this thread and those that it starts, and gives a descriptor to read it from instead.
+pub(super) fn child_signals() -> Result<OwnedFd, Errno> {
+    // SAFETY: all zeroes is the empty set, which outlives the calls. Nothing else owns the new descriptor.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigaddset(&raw mut set, libc::SIGCHLD);
+        libc::sigprocmask(libc::SIG_BLOCK, &raw const set, ptr::null_mut());
+        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+        checked(libc::signalfd(-1, &raw const set, flags))
+            .map(|it| OwnedFd::from_raw_fd(it as RawFd))
+    }
+}
+
+/// What a tracer can do to a thread.
+#[derive(Clone, Copy)]
+pub(super) enum Trace {
+    /// Also traces the threads and forks that it makes, and stops it when it has executed a program.
+    Begin,
+    /// With the signal to deliver, or zero.
+    Continue(i32),
+    /// Until it gets `SIGCONT`.
+    StayStopped,
+    /// With the register's offset and its value.
+    SetRegister(usize, i64),
+    End,
+}
+
+/// This fails only for a thread that has died, is traced already or may not be, and then there is nothing to do.
+pub(super) fn trace(thread: Pid, step: Trace) {
+    let follow = libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEEXEC;
+    let (request, offset, value): (_, usize, i64) = match step {
+        Trace::Begin => (libc::PTRACE_SEIZE, 0, follow.into()),
+        Trace::Continue(signal) => (libc::PTRACE_CONT, 0, signal.into()),
+        Trace::StayStopped => (libc::PTRACE_LISTEN, 0, 0),
+        Trace::SetRegister(offset, value) => (libc::PTRACE_POKEUSER, offset, value),
+        Trace::End => (libc::PTRACE_DETACH, 0, 0),
+    };
+    // SAFETY: none of these requests takes a pointer.
+    unsafe { libc::ptrace(request, thread.as_raw_pid(), offset, value) };
+}
+
+/// The register at this offset, of a traced thread that has stopped.
+pub(super) fn register(thread: Pid, offset: usize) -> Option<i64> {
+    // SAFETY: the C library returns the value, and uses no pointer of ours.
+    checked(unsafe { libc::ptrace(libc::PTRACE_PEEKUSER, thread.as_raw_pid(), offset, 0usize) })
+        .ok()
+}
+
+/// One more than the highest number that a new descriptor of this thread's can have.
+pub(super) fn descriptor_limit(thread: u32) -> Result<u64, Errno> {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: the call writes one `rlimit`, and reads none.
+    checked(unsafe {
+        libc::prlimit(
+            thread as i32,
+            libc::RLIMIT_NOFILE,
+            ptr::null(),
+            &raw mut limit,
+        )
+    })?;
+    Ok(limit.rlim_cur)
+}
+
 /// Replaces this process, or says why not.
 pub(super) fn execute(path: &CStr, argv: &[CString], env: &[CString]) -> Errno {
     let pointers = |list: &[CString]| -> Vec<_> {

@@ -13,7 +13,7 @@ pub(super) const CALLS: &[Entry] = &[
     allow("copies between two open descriptors", &[SYS_sendfile, SYS_copy_file_range, SYS_tee]),
     allow("flushes or reads ahead in an open file",
         &[SYS_fsync, SYS_fdatasync, SYS_sync_file_range, SYS_fadvise64, SYS_readahead]),
-    allow("manages the caller's descriptors", &[SYS_close, SYS_close_range, SYS_dup, SYS_dup3, SYS_flock]),
+    allow("manages the caller's descriptors", &[SYS_close, SYS_close_range, SYS_dup, SYS_dup3]),
     allow("makes a descriptor that leads nowhere", &[SYS_pipe2, SYS_eventfd2, SYS_signalfd4]),
     allow("shows names and sizes, never contents; brokering these would make `git status` many times slower",
         &[SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_fstatfs, SYS_readlinkat, SYS_faccessat, SYS_faccessat2]),
@@ -32,7 +32,7 @@ pub(super) const CALLS: &[Entry] = &[
     allow("ends the caller, or waits for its children", &[SYS_exit, SYS_exit_group, SYS_wait4, SYS_waitid]),
     allow("names a process to wait for; it gives no right over it", &[SYS_pidfd_open]),
     allow("handles the caller's own signals",
-        &[SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_rt_sigsuspend,
+        &[SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_rt_sigsuspend,
           SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_restart_syscall]),
     allow("reads the time, or sleeps",
         &[SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_nanosleep, SYS_clock_nanosleep]),
@@ -68,4 +68,7 @@ pub(super) const OLD_CALLS: &[Entry] = &[
 ];
 
 #[cfg(target_arch = "aarch64")]
-pub(super) const OLD_CALLS: &[Entry] = &[];
+pub(super) const OLD_CALLS: &[Entry] = &[allow(
+    "handles the caller's own signals",
+    &[SYS_rt_sigaction],
+)];

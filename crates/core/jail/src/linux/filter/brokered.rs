@@ -4,7 +4,9 @@ use libc::*;
 
 use super::{Entry, broker, masked, one_of};
 use crate::linux::request::Edit::*;
-use crate::linux::request::Request::{Edit, Execute, MemoryFile, Open, Reach, Regroup, Socket};
+use crate::linux::request::Request::{
+    Edit, Execute, Kill, Lock, MemoryFile, Open, Reach, Regroup, Socket,
+};
 use crate::linux::request::Socket::{Bind, Connect, Listen, Make};
 use crate::linux::request::{Place, Precision};
 
@@ -54,11 +56,22 @@ pub(super) const CALLS: &[Entry] = &[
     broker(NETWORK, &[SYS_connect], |[socket, address, length, ..]| Socket(Connect(socket, address, length))),
     broker(NETWORK, &[SYS_listen], |[socket, backlog, ..]| Socket(Listen(socket, backlog))),
 
-    broker(OTHERS, &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo], |[id, ..]| Reach(id))
+    broker("signals a process in this jail, or through Pinfold one in another of the agent's", &[SYS_kill],
+        |[id, signal, ..]| Kill(id, signal)),
+    broker(OTHERS, &[SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo], |[id, ..]| Reach(id))
         .until_abi(6),
     broker(OTHERS, &[SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setparam, SYS_sched_setscheduler], |[id, ..]| Reach(id))
         .unless(&[one_of(0, &[0])]),
+    broker("a lock would outlive `close` if the supervisor still had its copy of the descriptor", &[SYS_flock], |_| Lock),
     broker("once the jail is closing, no process may leave the group that is being killed", &[SYS_setsid, SYS_setpgid], |_| Regroup),
+];
+
+/// Not those that end a program: nearly all handle them, and tracing all would slow every start.
+#[cfg(target_arch = "x86_64")]
+#[rustfmt::skip]
+const ROUTINE_SIGNALS: &[u32] = &[
+    SIGCHLD as u32, SIGALRM as u32, SIGVTALRM as u32, SIGPROF as u32, SIGUSR1 as u32, SIGUSR2 as u32, SIGWINCH as u32,
+    SIGIO as u32,
 ];
 
 #[cfg(target_arch = "x86_64")]
@@ -69,6 +82,10 @@ const RENAMEAT: c_long = 38;
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
 pub(super) const OLD_CALLS: &[Entry] = &[
+    broker("a handler for a signal that comes in the course of work must not interrupt brokered calls", &[SYS_rt_sigaction],
+        |[_, action, ..]| crate::linux::request::Request::SignalAction(action))
+        .only_if(&[one_of(0, ROUTINE_SIGNALS)]),
+
     broker(OPENS, &[SYS_open], |[path, flags, mode, ..]| Open(Place::path(path), flags, mode))
         .unless(&[masked(1, PATH_ONLY, &[PATH_ONLY])]),
     broker(OPENS, &[SYS_creat], |[path, mode, ..]| Open(Place::path(path), (O_WRONLY | O_CREAT | O_TRUNC) as u64, mode)),

@@ -21,9 +21,10 @@ macro_rules! values {
 pub(super) const CALLS: &[Entry] = &[
     fail(EPERM, "a process or thread stays under the filter, but a new namespace would give it capabilities", &[SYS_clone])
         .unless(&[masked(0, NEW_NAMESPACES, &[0])]),
-    fail(ENOTTY, "terminal modes and descriptor flags only: no typing into a terminal, no file attributes", &[SYS_ioctl])
+    fail(ENOTTY, "terminal modes, job control and descriptor flags only: no typing into a terminal, no file attributes", &[SYS_ioctl])
         .unless(&[one_of(1, values![
             TCGETS, TCSETS, TCSETSW, TCSETSF, TCGETS2, TCSETS2, TCSETSW2, TCSETSF2, TIOCGWINSZ, TIOCGPGRP, TIOCOUTQ,
+            TIOCGPTN, TIOCSPTLCK, TIOCPKT, TIOCSWINSZ, TIOCSCTTY, TIOCNOTTY, TIOCSPGRP, TIOCGSID, TCFLSH, TCSBRK,
             FIONREAD, FIONBIO, FIOCLEX, FIONCLEX
         ])]),
     fail(EOPNOTSUPP, "space that is reserved past a file's end would not count as written", &[SYS_fallocate])

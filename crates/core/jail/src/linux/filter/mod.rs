@@ -89,6 +89,14 @@ impl Entry {
         self.but(Outcome::Allow, tests)
     }
 
+    #[cfg(target_arch = "x86_64")]
+    const fn only_if(self, tests: &'static [Test]) -> Entry {
+        Entry {
+            outcome: Outcome::Allow,
+            ..self.but(self.outcome, tests)
+        }
+    }
+
     const fn but(self, outcome: Outcome, tests: &'static [Test]) -> Entry {
         Entry {
             exception: Some((tests, outcome)),
@@ -113,6 +121,11 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
         allowed::OLD_CALLS,
     ];
     tables.into_iter().flatten()
+}
+
+/// Whether a call with this number can wait for the supervisor.
+pub(super) fn is_brokered(number: libc::c_long) -> bool {
+    entries().any(|entry| entry.decode.is_some() && entry.calls.contains(&number))
 }
 
 /// What a call that reached the supervisor asks for.

@@ -19,6 +19,7 @@ use vacant::{Vacant, reap_later};
 
 use super::channel::{self, Ending, Usage};
 use super::plan::{Descriptor, Plan};
+use super::processes::Process;
 use super::{confine, streams};
 use crate::{Program, Support};
 
@@ -51,9 +52,9 @@ fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Res
         line,
         lifeline,
     } = Vacant::take()?;
-    let mut folder = OwnFolder::new(cx.scratch());
-    let serve = move |folder: &OwnFolder| {
-        folder.fill(cx.scratch())?;
+    let (mut own_folder, id) = (None, guardian.id());
+    let serve = move |own_folder: &mut Option<OwnFolder>| {
+        let folder = own_folder.insert(OwnFolder::make(cx.scratch(), id)?);
         let (descriptors, mut handles, pumps) = streams::prepare(&program.command.descriptors)?;
         let plan = plan(cx, support, program, folder, descriptors)?;
         handles.extend([confine::supervisor(&plan)?, confine::program(&plan)?]);
@@ -69,8 +70,10 @@ fn start_and_serve(cx: &Context, support: Support, program: &Program) -> io::Res
         }
         Session::new(cx, &line, lifeline, pumps).serve()
     };
-    let ending = serve(&folder);
-    folder.is_left_to_supervisor = matches!(ending, Ok(Ending::Status(_)));
+    let ending = serve(&mut own_folder);
+    if let Some(folder) = &mut own_folder {
+        folder.is_left_to_supervisor = matches!(ending, Ok(Ending::Status(_)));
+    }
     match ending {
         Ok(_) => reap_later(guardian),
         // The lifeline is gone by now, so the guardian ends whatever state the supervisor is in.
@@ -124,6 +127,8 @@ fn plan(
     };
     plan.offer_variable("HOME", folder.home().as_os_str().as_bytes());
     plan.offer_variable("GIT_CONFIG_SYSTEM", git_settings.as_os_str().as_bytes());
+    // The leak check of a sanitizer traces its own process, and fails the program where it cannot.
+    plan.offer_variable("LSAN_OPTIONS", b"detect_leaks=0");
     Ok(plan)
 }
 
@@ -144,25 +149,36 @@ fn report_not_started(cx: &Context, program: &Program, error: i32) -> u8 {
 /// What one command has to itself, removed when it ends. No other command or tool can write there.
 struct OwnFolder {
     path: PathBuf,
+    /// Tells the agent's other jails of this one.
+    mark: PathBuf,
     is_left_to_supervisor: bool,
 }
 
 impl OwnFolder {
-    fn new(scratch: &Scratch) -> OwnFolder {
+    fn make(scratch: &Scratch, guardian: u32) -> io::Result<OwnFolder> {
         static COMMANDS: AtomicU64 = AtomicU64::new(0);
-        let name = format!("command-{}", COMMANDS.fetch_add(1, Relaxed));
-        OwnFolder {
-            path: scratch.root().join(name),
-            is_left_to_supervisor: false,
-        }
-    }
-
-    fn fill(&self, scratch: &Scratch) -> io::Result<()> {
         scratch.ensure()?;
-        for folder in [&self.path, &self.home()] {
-            DirBuilder::new().mode(0o700).create(folder)?;
-        }
-        Ok(())
+        let guardian =
+            Process::read(guardian).ok_or_else(|| io::Error::other("its guardian has gone"))?;
+        let make = |path: &PathBuf| DirBuilder::new().mode(0o700).create(path);
+        let path = loop {
+            let path = scratch
+                .root()
+                .join(format!("command-{}", COMMANDS.fetch_add(1, Relaxed)));
+            match make(&path) {
+                // Several runs can share a scratch folder.
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                made => break made.map(|()| path)?,
+            }
+        };
+        let folder = OwnFolder {
+            path,
+            mark: guardian.mark(scratch),
+            is_left_to_supervisor: false,
+        };
+        make(&folder.home())?;
+        std::fs::File::create(&folder.mark)?;
+        Ok(folder)
     }
 
     fn home(&self) -> PathBuf {
@@ -172,6 +188,7 @@ impl OwnFolder {
 
 impl Drop for OwnFolder {
     fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.mark);
         if !self.is_left_to_supervisor {
             Scratch::remove_tree(&self.path);
         }

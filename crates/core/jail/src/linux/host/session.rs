@@ -161,6 +161,9 @@ impl<'a> Session<'a> {
                 observer.requesting(&method, &url)?;
                 None
             }
+            Report::Signal(process, number) => {
+                Some(crate::signal(self.cx, process, number).map_or(NO, |()| YES))
+            }
             Report::Notice(text) => {
                 observer.notice(&text);
                 None

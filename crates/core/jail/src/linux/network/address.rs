@@ -14,6 +14,8 @@ pub(super) enum Address {
     Ip(SocketAddr),
     /// A Unix socket's name, made absolute.
     Path(PathBuf),
+    /// Whatever it says, a netlink socket gets a free port and joins no group.
+    Netlink,
 }
 
 /// Copies a `sockaddr` out of the caller.
@@ -34,6 +36,7 @@ pub(super) fn read(caller: &Caller, place: u64, length: u64) -> Result<Address, 
             .and_then(<[u8]>::first_chunk::<16>)
             .map(|it| IpAddr::from(*it)),
         libc::AF_UNIX => return path(caller, rest).map(Address::Path),
+        libc::AF_NETLINK => return Ok(Address::Netlink),
         _ => return Err(Errno::AFNOSUPPORT),
     };
     let port = rest.first_chunk().map(|it| u16::from_be_bytes(*it));

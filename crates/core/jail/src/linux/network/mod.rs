@@ -18,6 +18,7 @@ use pinfold_gate::{Context, Decided};
 use pinfold_policy::{Call, Decision, Reason};
 use proxy::Proxy;
 use rustix::io::Errno;
+use rustix::net::netlink::SocketAddrNetlink;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use servers::Servers;
 
@@ -79,6 +80,7 @@ impl Network {
                 let socket = socket.ok_or(Errno::INVAL)?;
                 match address::read(caller, place, length)? {
                     Address::Ip(to) => self.bind(cx, &socket, to)?,
+                    Address::Netlink => rustix::net::bind(&socket, &SocketAddrNetlink::new(0, 0))?,
                     Address::Path(path) => {
                         self.servers()?.add_named(cx.bind_socket(&socket, &path)?)?
                     }
@@ -106,6 +108,7 @@ impl Network {
                 before_waiting();
                 let outcome = match to {
                     Address::Ip(to) => self.connect(cx, &socket, to),
+                    Address::Netlink => Err(Errno::ACCESS),
                     Address::Path(path) => self.servers()?.connect_named(&socket, &path),
                 };
                 if matches!(outcome, Ok(()) | Err(Errno::INPROGRESS)) {
@@ -126,19 +129,23 @@ impl Network {
     }
 
     fn make(&self, family: i32, kind: i32, protocol: i32) -> io::Result<Reply> {
-        let is_stream = kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) == libc::SOCK_STREAM;
+        let plain_kind = kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
         let is_tcp = matches!(
             (family, protocol),
             (libc::AF_INET | libc::AF_INET6, 0 | libc::IPPROTO_TCP)
         );
         let is_unix = family == libc::AF_UNIX && self.servers.is_some();
-        if !is_stream || !(is_tcp || is_unix) {
+        // With no capability, it can only ask the kernel about interfaces and routes.
+        let lists_interfaces =
+            (family, protocol) == (libc::AF_NETLINK, libc::NETLINK_ROUTE) && self.servers.is_some();
+        if !(lists_interfaces || (plain_kind == libc::SOCK_STREAM && (is_tcp || is_unix))) {
             return Err(Errno::ACCESS.into());
         }
         let mut flags = SocketFlags::CLOEXEC;
         flags.set(SocketFlags::NONBLOCK, kind & libc::SOCK_NONBLOCK != 0);
         let family = AddressFamily::from_raw(family as u16);
-        let socket = rustix::net::socket_with(family, SocketType::STREAM, flags, None)?;
+        let socket =
+            rustix::net::socket_with(family, SocketType::from_raw(plain_kind as u32), flags, None)?;
         if is_tcp {
             // So a server on 0.0.0.0 is still out of other hosts' reach.
             sys::bind_to_loopback(socket.as_fd())?;

@@ -113,6 +113,14 @@ impl Caller<'_> {
         }
     }
 
+    /// Fails if it could not take another descriptor. The highest number is nearly always free.
+    pub(super) fn require_free_descriptor(&self) -> Result<(), Errno> {
+        let limit = sys::descriptor_limit(self.thread).unwrap_or(u64::MAX);
+        let mut numbers = (0..i32::try_from(limit).unwrap_or(i32::MAX)).rev();
+        let is_free = |number| rustix::fs::lstat(self.handle(number)).is_err();
+        numbers.any(is_free).then_some(()).ok_or(Errno::MFILE)
+    }
+
     pub(super) fn umask(&self) -> io::Result<u32> {
         self.status("Umask:", 8)
     }
@@ -142,6 +150,7 @@ impl Caller<'_> {
             _ if text == b"/dev/fd" || text.starts_with(b"/dev/fd/") => {
                 return own(text.strip_prefix(b"/dev/").unwrap_or_default());
             }
+            _ if path.starts_with("/proc/net") => return own(b"net"),
             _ if !text.starts_with(b"/proc/") => return Ok(None),
             _ => {}
         }

@@ -1,7 +1,8 @@
 //! Every change that a program asks for is made by the gate, never by the program itself.
 
 use std::io;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use pinfold_gate::{OpenOptions, SetTime, Time};
 use pinfold_git::Operation;
@@ -41,6 +42,7 @@ impl Supervisor {
                 let path = entry(place)?;
                 git.change(cx, caller, Operation::Remove(&path), || match place.flags {
                     0 => cx.remove_file(&path),
+                    libc::AT_REMOVEDIR if ends_in_dot(&path) => Err(Errno::INVAL.into()),
                     libc::AT_REMOVEDIR => cx.remove_dir_native(&path),
                     _ => Err(Errno::INVAL.into()),
                 })
@@ -112,7 +114,7 @@ impl Supervisor {
     pub(super) fn file(&self, caller: &Caller, place: Place) -> io::Result<Option<PathBuf>> {
         match self.target(caller, place)? {
             Target::Named(path) => Ok(Some(path)),
-            Target::Open(_, name) => Ok(name),
+            Target::Open(_, name, _) => Ok(name),
             Target::Facts(_) => Err(Errno::PERM.into()),
         }
     }
@@ -126,6 +128,11 @@ impl Supervisor {
     ) -> io::Result<()> {
         self.file(caller, place)?.map_or(Ok(()), change)
     }
+}
+
+fn ends_in_dot(path: &Path) -> bool {
+    let mut names = path.as_os_str().as_bytes().rsplit(|&byte| byte == b'/');
+    names.find(|name| !name.is_empty()) == Some(b".")
 }
 
 /// The first or second of a pair of times.

@@ -7,15 +7,18 @@ mod git;
 mod growth;
 mod open;
 mod pool;
+mod project_files;
 mod remote;
+mod signals;
+mod terminals;
 mod watch;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 pub(super) use caller::Caller;
@@ -29,6 +32,8 @@ use remote::Remote;
 use rustix::fs::Mode;
 use rustix::io::Errno;
 use rustix::process::{PidfdFlags, Signal};
+use signals::Signals;
+use terminals::Terminals;
 
 use super::channel::{self, Report};
 use super::filter;
@@ -46,6 +51,8 @@ pub(super) enum Reply {
     Done,
     /// The kernel may carry it out.
     Proceed,
+    /// Another thread will answer.
+    Later,
     /// Its result is this descriptor.
     Give {
         file: OwnedFd,
@@ -71,6 +78,12 @@ struct Supervisor {
     executions: Executions,
     git: Git,
     network: Network,
+    /// Landlock keeps a signal to a group inside the jail.
+    has_signal_scope: bool,
+    signals: Signals,
+    terminals: Terminals,
+    /// Shared while the supervisor has a copy of a descriptor that the program may have already.
+    handing_over: RwLock<()>,
     is_closing: AtomicBool,
 }
 
@@ -95,6 +108,7 @@ pub(super) fn supervise() -> io::Result<()> {
     allow_many_descriptors();
 
     // This is done while the program confines itself.
+    let signals = Signals::new()?;
     let (pool, first_thread) = Pool::start()?;
     let policy = Policy::from_bytes(&plan.policy).map_err(io::Error::other)?;
     let remote = Arc::new(Remote::new(line));
@@ -114,6 +128,10 @@ pub(super) fn supervise() -> io::Result<()> {
         executions: Executions::new(plan.argv),
         git,
         network,
+        has_signal_scope: plan.abi >= 6,
+        signals,
+        terminals: Terminals::default(),
+        handing_over: RwLock::default(),
         is_closing: AtomicBool::new(false),
     }));
     first_thread.send(supervisor).map_err(|_| Errno::AGAIN)?;
@@ -165,6 +183,14 @@ impl Supervisor {
                     .serve(&self.cx, &caller, request, || self.before_waiting())
             }
             Some(Request::Reach(target)) => reach(target as i32),
+            Some(Request::SignalAction(action)) => {
+                Ok(self.signals.set_action(&caller, call.id, action))
+            }
+            Some(Request::Lock) => {
+                drop(self.handing_over.write());
+                Ok(Reply::Proceed)
+            }
+            Some(Request::Kill(target, signal)) => self.kill(target as i32, signal as i32),
             Some(Request::Regroup) => Ok(Reply::Proceed),
             None => Err(Errno::NOSYS.into()),
         };
@@ -176,16 +202,35 @@ impl Supervisor {
         self.reply(call.id, result);
     }
 
+    /// Landlock keeps the supervisor from signalling into another jail, so Pinfold does that.
+    fn kill(&self, target: i32, signal: i32) -> io::Result<Reply> {
+        if target <= 0 && self.has_signal_scope {
+            return Ok(Reply::Proceed);
+        }
+        reach(target).or_else(|error| {
+            let id = u32::try_from(target).ok();
+            match id.is_some_and(|id| self.remote.signal(id, signal)) {
+                true => Ok(Reply::Done),
+                false => Err(error),
+            }
+        })
+    }
+
     fn reply(&self, id: u64, result: io::Result<Reply>) {
         let listener = &self.listener;
         match result {
             Ok(Reply::Done) => listener.answer(id, Ok(0)),
             Ok(Reply::Proceed) => listener.proceed(id),
+            Ok(Reply::Later) => {}
             Ok(Reply::Give {
                 file,
                 close_on_exec,
                 is_exclusive,
             }) => {
+                let _copy = self
+                    .handing_over
+                    .read()
+                    .unwrap_or_else(PoisonError::into_inner);
                 let number = listener.inject(id, file.as_fd(), close_on_exec, !is_exclusive);
                 drop(file);
                 if is_exclusive || number.is_err() {

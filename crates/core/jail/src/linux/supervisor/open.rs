@@ -12,7 +12,7 @@ use pinfold_gate::{Metadata, Opened, reopen};
 use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
-use super::{Caller, Reply, Supervisor};
+use super::{Caller, Reply, Supervisor, project_files};
 use crate::linux::processes;
 use crate::linux::request::Place;
 
@@ -43,12 +43,18 @@ const PROCESS_ENTRIES: [&str; 21] = [
     "task",
 ];
 
+/// What `ps` reads. It may be read about a process in another of this agent's jails.
+const LISTING_ENTRIES: [&str; 7] = [
+    "cgroup", "cmdline", "comm", "ctty", "stat", "statm", "status",
+];
+
 /// Where a program's path leads.
 pub(super) enum Target {
     /// To a file, by a name that the gate can decide on.
     Named(PathBuf),
-    /// To something that a process of the jail's has open: an `O_PATH` handle, and its name if it still has one.
-    Open(OwnedFd, Option<PathBuf>),
+    /// To something that a process of the jail's has open: an `O_PATH` handle, its name if it still has one, and the
+    /// link in `/proc` that led there.
+    Open(OwnedFd, Option<PathBuf>, PathBuf),
     /// To facts about a process of the jail's.
     Facts(PathBuf),
 }
@@ -63,13 +69,15 @@ impl Supervisor {
     ) -> io::Result<Reply> {
         let flags = OFlags::from_bits_retain(flags as u32);
         let writes = flags.intersects(OFlags::WRONLY | OFlags::RDWR);
+        if flags.intersects(OFlags::CREATE | OFlags::TRUNC) {
+            caller.require_free_descriptor()?;
+        }
         let file = match self.target(caller, place)? {
-            Target::Named(path) if path.as_os_str() == "/dev/tty" => return Err(Errno::NXIO.into()),
             Target::Named(path) => self.open_named(caller, &path, flags, mode)?,
-            Target::Open(handle, name) => match (self.inherited_as(&handle, writes)?, name) {
+            Target::Open(handle, name, link) => match (self.inherited_as(&handle, writes)?, name) {
                 (Some(file), _) => file,
                 (None, Some(path)) => self.open_named(caller, &path, flags, mode)?,
-                (None, None) => self.open_nameless(&handle, flags)?,
+                (None, None) => self.open_nameless(&handle, &link, flags)?,
             },
             Target::Facts(_) if writes => return Err(Errno::ACCESS.into()),
             Target::Facts(path) => {
@@ -118,13 +126,21 @@ impl Supervisor {
         flags: OFlags,
         mode: u64,
     ) -> io::Result<OwnedFd> {
+        if let Some(terminal) = self.terminals.open(caller, path, flags)? {
+            return Ok(terminal);
+        }
         let (cx, mode) = match flags.contains(OFlags::CREATE) {
             true => (&self.cx.with_umask(caller.umask()?), mode as u32),
             false => (&self.cx, 0),
         };
         let opened = match self.git.open(cx, caller, path, flags, mode)? {
             Some(file) => Opened::File(file),
-            None => cx.open_native(path, flags, mode)?,
+            None => match cx.open_native(path, flags, mode) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    Opened::File(project_files::stand_in(cx, path, flags)?.ok_or(error)?)
+                }
+                opened => opened?,
+            },
         };
         match opened {
             Opened::File(file) => {
@@ -155,13 +171,21 @@ impl Supervisor {
         Ok(None)
     }
 
-    /// A pipe or scratch file that was made in the jail is the program's own, whichever way it is opened.
-    fn open_nameless(&'static self, handle: &OwnedFd, flags: OFlags) -> io::Result<OwnedFd> {
+    /// A pipe or scratch file that was made in the jail is the program's own, whichever way it is opened. Any
+    /// other removed file is opened only in the way that the program has it open already.
+    fn open_nameless(
+        &'static self,
+        handle: &OwnedFd,
+        link: &Path,
+        flags: OFlags,
+    ) -> io::Result<OwnedFd> {
         let name = name_of(handle)?;
         let is_made_here = rustix::fs::fstatfs(handle)?.f_type as u64 == PIPE_FILE_SYSTEM
             || name.as_os_str().as_bytes().starts_with(b"/memfd:")
             || name.starts_with(self.cx.scratch().root());
-        if !is_made_here || self.inherited.iter().any(|file| is_same(file, handle)) {
+        if !(is_made_here || is_open_for(link, handle, flags))
+            || self.inherited.iter().any(|file| is_same(file, handle))
+        {
             return Err(Errno::ACCESS.into());
         }
         self.before_waiting();
@@ -177,16 +201,31 @@ impl Supervisor {
             private.push(std::ffi::OsStr::from_bytes(name));
             return Ok(Target::Named(private.into()));
         }
-        // The gate refuses any other process's entries, and says why.
-        let is_inside = |id| id == caller.thread || processes::is_member(id);
-        let Some((process, entry)) = caller
-            .process_entry(&path)?
-            .filter(|(id, _)| is_inside(*id))
-        else {
+        // It lists the ids of processes, which `stat` tells anyway.
+        if path == Path::new("/proc") {
+            return Ok(Target::Facts("/proc".into()));
+        }
+        let Some((process, entry)) = caller.process_entry(&path)? else {
             return Ok(Target::Named(path));
         };
         let folder = Path::new("/proc").join(process.to_string());
         let names: Vec<_> = entry.iter().map(|it| it.to_str().unwrap_or("?")).collect();
+        if process != caller.thread && !processes::is_member(process) {
+            let is_listing = match names.as_slice() {
+                [] | ["task"] | ["task", _] => true,
+                [name] | ["task", _, name] => LISTING_ENTRIES.contains(name),
+                _ => false,
+            };
+            return match is_listing && !names.contains(&"..") {
+                true if processes::is_agents(self.cx.scratch(), process) => {
+                    Ok(Target::Facts(folder.join(entry)))
+                }
+                // `ps` tries every process, and many programs look at their parent.
+                true => Err(Errno::ACCESS.into()),
+                // The gate refuses the rest, and says why.
+                false => Ok(Target::Named(path)),
+            };
+        }
         let (link, rest) = match names.as_slice() {
             ["fd", number, rest @ ..] if *number != ".." => (folder.join("fd").join(number), rest),
             [link @ ("cwd" | "exe" | "root"), rest @ ..] => (folder.join(link), rest),
@@ -200,11 +239,11 @@ impl Supervisor {
             }
             _ => return Err(Errno::ACCESS.into()),
         };
-        let handle = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let handle = rustix::fs::open(&link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         let has_name = Metadata::from(rustix::fs::fstat(&handle)?).nlink > 0;
         let name = Some(name_of(&handle)?).filter(|it| has_name && it.is_absolute());
         if rest.is_empty() {
-            return Ok(Target::Open(handle, name));
+            return Ok(Target::Open(handle, name, link));
         }
         let below: PathBuf = entry.iter().skip(names.len() - rest.len()).collect();
         Ok(Target::Named(name.ok_or(Errno::NOENT)?.join(below)))
@@ -213,6 +252,28 @@ impl Supervisor {
 
 fn name_of(handle: &OwnedFd) -> io::Result<PathBuf> {
     fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd()))
+}
+
+/// Whether the descriptor behind this link is the handle's file, and already gives what these flags ask for.
+fn is_open_for(link: &Path, handle: &OwnedFd, flags: OFlags) -> bool {
+    let facts = |link: &Path| {
+        let folder = link.parent().filter(|it| it.ends_with("fd"))?;
+        let text = fs::read(folder.with_file_name("fdinfo").join(link.file_name()?)).ok()?;
+        let number = |name, radix| u64::from_str_radix(processes::field(&text, name)?, radix).ok();
+        let flags = OFlags::from_bits_retain(number("flags:", 8)? as u32);
+        Some((number("mnt_id:", 10)?, number("ino:", 10)?, flags))
+    };
+    // One read gives the file and its flags, so another thread cannot swap the descriptor in between.
+    let own = format!("/proc/self/fd/{}", handle.as_raw_fd());
+    let Some(((mount, inode, held), own)) = facts(link).zip(facts(own.as_ref())) else {
+        return false;
+    };
+    let mode = held & OFlags::ACCMODE;
+    (mount, inode) == (own.0, own.1)
+        && !held.contains(OFlags::PATH)
+        && rustix::fs::fstat(handle).is_ok_and(|it| Metadata::from(it).is_file())
+        && (mode == OFlags::RDWR || mode == flags & OFlags::ACCMODE)
+        && (mode != OFlags::RDONLY || !flags.contains(OFlags::TRUNC))
 }
 
 fn is_same(one: &OwnedFd, other: &OwnedFd) -> bool {

@@ -72,6 +72,12 @@ impl Remote {
         Ok(u8::from_ne_bytes(answer))
     }
 
+    /// Whether Pinfold has sent this signal, which it does only to the agent's own processes.
+    pub(super) fn signal(&self, process: u32, number: i32) -> bool {
+        self.question(&Report::Signal(process, number))
+            .is_ok_and(|it| it == YES)
+    }
+
     fn is_overlooked(&self, path: &Path) -> bool {
         let overlooked = lock(&self.overlooked);
         path.ancestors().skip(1).any(|it| overlooked.contains(it))

@@ -10,7 +10,7 @@ use pinfold_gate::{Halt, Limit};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, WaitStatus};
 
-use super::Supervisor;
+use super::{Supervisor, signals};
 use crate::linux::channel::{Ending, Report, Usage};
 use crate::linux::processes::{self, Census, Process};
 use crate::linux::program::Started;
@@ -76,9 +76,11 @@ impl Watch {
     fn wait(&mut self, supervisor: &'static Supervisor, program: &Started) -> Result<u8, Halt> {
         let (lifeline, mut next_tick) = (rustix::stdio::stdout(), self.began + TICK);
         loop {
+            let news = supervisor.signals.news();
             let mut watched = [
                 PollFd::new(&lifeline, PollFlags::IN),
                 PollFd::new(&supervisor.program, PollFlags::IN),
+                PollFd::new(&news, PollFlags::IN),
             ];
             let wait = Timespec::try_from(next_tick.saturating_duration_since(Instant::now()));
             let _ = rustix::event::poll(&mut watched, Some(&wait.unwrap_or_default()));
@@ -92,9 +94,11 @@ impl Watch {
                 }
                 sys::signal_group(program.id, u8::from_ne_bytes(signal));
             }
+            supervisor.signals.trace_waiting(&supervisor.listener);
             let mut status = None;
-            let has_children = processes::reap(|id, ended| {
-                status = status.or((id == program.id).then_some(ended))
+            let has_children = processes::reap(|id, change| match change.stopped() {
+                true => signals::resume(id, change),
+                false => status = status.or((id == program.id).then_some(change)),
             });
             if has_children && (status.is_some() || Instant::now() >= next_tick) {
                 self.tick(supervisor)?;

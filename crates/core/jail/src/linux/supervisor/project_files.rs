@@ -1,0 +1,47 @@
+//! A project file above the workspace shows nothing of its contents, and does not stop the tool that looks for one.
+//!
+//! Build tools search each parent folder. They can see that such a file is there, and give up if they cannot open it.
+//! So they get one that says nothing.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use pinfold_gate::{Context, reopen};
+use pinfold_policy::{Access, Call, Reason};
+use rustix::fs::{MemfdFlags, OFlags};
+
+/// Each text, with the files for which it is the way to say nothing.
+#[rustfmt::skip]
+const STAND_INS: [(&str, &[&str]); 3] = [
+    ("[workspace]\nexclude = [\".\"]\n", &["Cargo.toml"]),
+    ("{}\n", &["package.json", "tsconfig.json", "jsconfig.json", ".babelrc", ".eslintrc.json", ".prettierrc"]),
+    ("", &[
+        "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "conftest.py", "uv.toml", "ruff.toml", ".ruff.toml",
+        "mypy.ini", "rustfmt.toml", ".rustfmt.toml", "clippy.toml", ".clippy.toml", ".cargo/config.toml",
+        ".cargo/config", ".editorconfig", ".browserslistrc", ".clang-format",
+    ]),
+];
+
+/// What to give for a file that the gate has refused. A refusal by a rule, or of a secret, stands.
+pub(super) fn stand_in(cx: &Context, path: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
+    if flags.intersects(OFlags::ACCMODE | OFlags::CREATE | OFlags::TRUNC | OFlags::DIRECTORY) {
+        return Ok(None);
+    }
+    let (Call::Read(file), decision) = cx.preview(path, true, Access::Read)? else {
+        return Ok(None);
+    };
+    let parents = || cx.policy().workspace().ancestors().skip(1);
+    let is_above = |name: &&str| parents().any(|folder| folder.join(name) == file);
+    let found = STAND_INS
+        .iter()
+        .find(|(_, names)| names.iter().any(is_above));
+    let (Some((text, _)), Reason::Outside | Reason::NoRule { .. }) = (found, decision.reason)
+    else {
+        return Ok(None);
+    };
+    let mut copy = File::from(rustix::fs::memfd_create("stand-in", MemfdFlags::CLOEXEC)?);
+    copy.write_all(text.as_bytes())?;
+    reopen(&copy.into(), OFlags::RDONLY).map(Some)
+}
