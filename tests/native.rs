@@ -13,6 +13,7 @@ macro_rules! jailed {
 mod commands;
 mod files;
 mod git;
+mod home;
 mod host;
 mod limits;
 mod network;

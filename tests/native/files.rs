@@ -216,8 +216,9 @@ fn a_probe_is_shown_only_on_failure_and_is_no_denial() {
 }
 
 #[test]
-fn scratch_is_shared_with_the_toolbox_and_home_is_new_each_time() {
+fn scratch_is_shared_with_the_toolbox_and_under_narrow_rules_home_is_new_each_time() {
     let world = jailed!("python3");
+    world.policy(&["Bash(python3:*)", "Bash(cat:*)"], &[], "");
     let plant = python(
         "import os; open(os.environ['HOME'] + '/rc', 'w'); open(os.environ['TMPDIR'] + '/t', 'w').write('kept')",
     );

@@ -8,6 +8,7 @@ use pinfold_gate::{Gate, Scratch};
 use pinfold_launch::base_environment;
 use pinfold_policy::Policy;
 use pinfold_records::audit::Event;
+use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 use crate::run::{Run, new_scratch};
@@ -22,6 +23,8 @@ pub(crate) struct Agent {
     pub(crate) number: u64,
     /// What its next script starts with. A subagent starts from the policy's alone.
     pub(crate) environment: Mutex<Variables>,
+    /// Stands for its workspace and its rights.
+    home_key: u128,
     pub(crate) cwd: Mutex<PathBuf>,
     pub(crate) saved_outputs: AtomicU64,
 }
@@ -30,11 +33,16 @@ impl Agent {
     pub(crate) fn start(
         run: Arc<Run>,
         policy: Policy,
-        scratch: Scratch,
+        mut scratch: Scratch,
+        home_key: u128,
         name: &str,
         parent: Option<u64>,
     ) -> Result<Arc<Agent>, Error> {
         let (workspace, directory) = (policy.workspace().to_owned(), policy.places().directory());
+        // Settings in a home can make a program run anything, so narrow rules get none that lasts.
+        if policy.native().enabled && policy.layers().all(|it| it.allows_bare_bash()) {
+            scratch = scratch.with_lasting_home(home_key);
+        }
         let environment = base_environment(&policy, &scratch);
         let gate = Gate::new(policy, Arc::new(scratch)).map_err(|source| Error::Workspace {
             path: workspace,
@@ -52,6 +60,7 @@ impl Agent {
         }
         Ok(Arc::new(Agent {
             number,
+            home_key,
             run,
             gate,
             name: name.to_owned(),
@@ -65,10 +74,19 @@ impl Agent {
     pub(crate) fn child(&self, name: &str) -> Result<Arc<Agent>, Error> {
         let (run, policy) = (self.run.clone(), self.policy().for_agent(name)?);
         let scratch = new_scratch(run.session.as_deref());
-        Agent::start(run, policy, scratch, name, Some(self.number))
+        let home_key = home_key(&self.home_key.to_le_bytes(), name.as_bytes());
+        Agent::start(run, policy, scratch, home_key, name, Some(self.number))
     }
 
     pub(crate) fn policy(&self) -> &Policy {
         self.gate.policy()
     }
+}
+
+/// The key of a lasting `$HOME`: from a policy's fingerprint and the workspace, or a parent's key and a subagent's name.
+pub(crate) fn home_key(rights: &[u8], name: &[u8]) -> u128 {
+    let digest = Sha256::digest([rights, name].concat());
+    digest
+        .iter()
+        .fold(0, |key, &byte| key << 8 | u128::from(byte))
 }

@@ -104,6 +104,9 @@ impl Builder {
             Some(scratch.base_folder().to_owned()),
             self.audit.file.clone(),
         ];
+        // Taken before the paths of this run are added to the policy.
+        let workspace = self.policy.workspace().as_os_str().as_encoded_bytes();
+        let home_key = crate::agent::home_key(&self.policy.fingerprint(), workspace);
         let policy = self.policy.protecting(own_paths.into_iter().flatten());
         let policy = self.audit.guard(policy)?;
         let id = new_run_id();
@@ -138,7 +141,7 @@ impl Builder {
             pool: Default::default(),
         };
         Ok(Engine {
-            agent: Agent::start(Arc::new(run), policy, scratch, "main", None)?,
+            agent: Agent::start(Arc::new(run), policy, scratch, home_key, "main", None)?,
             tools: Arc::new(self.tools),
         })
     }

@@ -11,6 +11,7 @@ mod context;
 mod descriptors;
 mod files;
 mod halt;
+mod home;
 mod observer;
 mod scratch;
 mod stream;

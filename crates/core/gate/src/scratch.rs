@@ -16,6 +16,8 @@ use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
 
+use crate::home;
+
 const RUN_PREFIX: &str = "run-";
 
 /// An agent's private `$TMPDIR` and `$HOME`, removed when this is dropped.
@@ -24,11 +26,15 @@ pub struct Scratch {
     base_folder: PathBuf,
     root: PathBuf,
     tmp: PathBuf,
-    home: PathBuf,
+    /// Native programs can write here. It is `$HOME` unless there is one that lasts.
+    pub(crate) home: PathBuf,
+    lasting_home: Option<PathBuf>,
+    /// This process makes and locks the lasting home.
+    holds_home: bool,
     owned: bool,
     pub(crate) is_guarded: bool,
-    /// The folder's lock, once it has been made.
-    made: Mutex<Option<File>>,
+    /// The locks of the folder and of the lasting home, once they have been made.
+    made: Mutex<Option<(File, Option<File>)>>,
 }
 
 impl Scratch {
@@ -54,6 +60,8 @@ impl Scratch {
             tmp: root.join("tmp"),
             home: root.join("home"),
             root: root.to_owned(),
+            lasting_home: None,
+            holds_home: false,
             owned: false,
             is_guarded: false,
             made: Mutex::new(None),
@@ -65,6 +73,26 @@ impl Scratch {
     pub fn with_home(mut self, home: PathBuf) -> Scratch {
         self.home = home;
         self
+    }
+
+    /// The same `$TMPDIR` with a `$HOME` that every tool may write to, and that all runs with this key share.
+    #[must_use]
+    pub fn with_lasting_home(mut self, key: u128) -> Scratch {
+        self.lasting_home = Some(self.base_folder.join(format!("{}{key:032x}", home::PREFIX)));
+        self.holds_home = true;
+        self
+    }
+
+    /// The same for a process that works for the run that holds this `$HOME`.
+    #[must_use]
+    pub fn sharing_home(mut self, home: Option<PathBuf>) -> Scratch {
+        self.lasting_home = home;
+        self
+    }
+
+    /// `$HOME`, if it outlasts the run.
+    pub fn lasting_home(&self) -> Option<&Path> {
+        self.lasting_home.as_deref()
     }
 
     /// If so, a native program can write no more here than a script: neither `$HOME` nor the protected names.
@@ -89,9 +117,9 @@ impl Scratch {
         &self.tmp
     }
 
-    /// `$HOME`, which only native programs may write to.
+    /// `$HOME`. Unless it lasts, only native programs may write to it.
     pub fn home(&self) -> &Path {
-        &self.home
+        self.lasting_home().unwrap_or(&self.home)
     }
 
     /// Makes the folders if they are not there yet.
@@ -106,7 +134,9 @@ impl Scratch {
             }
             let root = File::open(&self.root)?;
             root.lock_shared()?;
-            *made = Some(root);
+            drop(base_folder);
+            let held = self.lasting_home().filter(|_| self.holds_home);
+            *made = Some((root, held.map(home::hold).transpose()?));
         }
         Ok(())
     }
@@ -168,8 +198,14 @@ impl Scratch {
     /// Removes the folders now, for a process that is about to exit without dropping this.
     pub fn clear(&self) {
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(_lock) = made.take().filter(|_| self.owned) {
+        let Some((_lock, home_lock)) = made.take() else {
+            return;
+        };
+        if self.owned {
             Scratch::remove_tree(&self.root);
+        }
+        if let Some((home, lock)) = self.lasting_home().zip(home_lock) {
+            home::release(home, &lock);
         }
     }
 
@@ -218,7 +254,7 @@ fn free_base_folder(base: &Path) -> PathBuf {
         .unwrap_or(usual)
 }
 
-fn make_private(folder: &Path) -> io::Result<()> {
+pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
     match DirBuilder::new().mode(0o700).create(folder) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         other => other,

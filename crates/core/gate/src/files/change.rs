@@ -198,7 +198,12 @@ impl Context {
     /// Fails for `.`, `..` and the folders that the call stands on.
     pub(super) fn require_movable(&self, target: &SafePath) -> io::Result<()> {
         let scratch = self.scratch();
-        let fixed = [self.policy().workspace(), scratch.tmp(), scratch.home()];
+        let fixed = [
+            self.policy().workspace(),
+            scratch.tmp(),
+            scratch.home(),
+            &scratch.home,
+        ];
         match target {
             _ if target.ends_in_dots => Err(Errno::INVAL.into()),
             _ if fixed.iter().any(|it| it.starts_with(&target.resolved)) => Err(Errno::BUSY.into()),

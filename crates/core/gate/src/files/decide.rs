@@ -110,7 +110,10 @@ impl Context {
         if let Some(relative) = below(resolved, scratch.tmp()) {
             return self.policy().decide_scratch(access, relative, native);
         }
-        match below(resolved, scratch.home()) {
+        if (scratch.lasting_home()).is_some_and(|home| below(resolved, home).is_some()) {
+            return Decision::allow(Reason::Scratch);
+        }
+        match below(resolved, &scratch.home) {
             Some(_) if native || access != Access::Edit => Decision::allow(Reason::Scratch),
             Some(_) => refuse("$HOME stays empty; scratch files go in $TMPDIR"),
             None if access == Access::Stat && below(scratch.root(), resolved).is_some() => {

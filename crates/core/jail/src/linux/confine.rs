@@ -61,6 +61,7 @@ pub(super) fn supervisor(plan: &Plan) -> io::Result<OwnedFd> {
             all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
         );
     }
+    add(plan.lasting_home.as_ref().and_then(hold), all);
     add(plan.installed.as_ref().and_then(hold), read);
     // The gate locks the folder of scratch folders, and looks for a file's other hard links.
     add(hold("/"), AccessFs::ReadDir.into());
@@ -85,6 +86,7 @@ pub(super) fn program(plan: &Plan) -> io::Result<OwnedFd> {
     let own = [&plan.workspace, &plan.scratch]
         .into_iter()
         .chain(&plan.installed)
+        .chain(&plan.lasting_home)
         .map(hold);
     let hooks = plan.git.git_folder().map(hold);
     let outside = plan

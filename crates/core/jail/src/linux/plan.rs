@@ -20,6 +20,8 @@ pub(super) struct Plan {
     pub(super) scratch: OsString,
     /// This command's own folder in it, which holds its `$HOME`.
     pub(super) own: OsString,
+    /// The agent's `$HOME`, if it has one that lasts. The command then has none of its own.
+    pub(super) lasting_home: Option<OsString>,
     /// Like the script, the program can then plant no settings in `$TMPDIR` or `$HOME`.
     pub(super) writes_for_script: bool,
 

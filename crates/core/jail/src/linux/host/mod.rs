@@ -106,6 +106,7 @@ fn plan(
         git,
         scratch: cx.scratch().root().into(),
         own: folder.path.clone().into(),
+        lasting_home: cx.scratch().lasting_home().map(Into::into),
         writes_for_script: pinfold_git::writes_for_script(&program.path, &command.argv),
         program: program.path.clone().into(),
         installed: installed.flatten().map(Into::into),
@@ -125,7 +126,11 @@ fn plan(
             inodes: cx.budget().remaining(Limit::Inodes),
         },
     };
-    plan.offer_variable("HOME", folder.home().as_os_str().as_bytes());
+    let home = cx
+        .scratch()
+        .lasting_home()
+        .map_or_else(|| folder.home(), Into::into);
+    plan.offer_variable("HOME", home.as_os_str().as_bytes());
     plan.offer_variable("GIT_CONFIG_SYSTEM", git_settings.as_os_str().as_bytes());
     // The leak check of a sanitizer traces its own process, and fails the program where it cannot.
     plan.offer_variable("LSAN_OPTIONS", b"detect_leaks=0");
@@ -176,7 +181,9 @@ impl OwnFolder {
             mark: guardian.mark(scratch),
             is_left_to_supervisor: false,
         };
-        make(&folder.home())?;
+        if scratch.lasting_home().is_none() {
+            make(&folder.home())?;
+        }
         std::fs::File::create(&folder.mark)?;
         Ok(folder)
     }

@@ -151,6 +151,7 @@ fn context(policy: Policy, plan: &Plan, remote: Arc<Remote>) -> io::Result<Conte
     limits.inodes = plan.allowance.inodes;
     let scratch = Scratch::borrowed(plan.scratch())
         .with_home(plan.own.clone().into())
+        .sharing_home(plan.lasting_home.clone().map(Into::into))
         .guarded(plan.writes_for_script);
     let grants = Box::new(SystemGrants::new(&policy, plan));
     let gate = Gate::with_grants(policy, Arc::new(scratch), Some(grants))?;

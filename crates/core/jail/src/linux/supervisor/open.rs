@@ -216,14 +216,13 @@ impl Supervisor {
                 [name] | ["task", _, name] => LISTING_ENTRIES.contains(name),
                 _ => false,
             };
-            return match is_listing && !names.contains(&"..") {
-                true if processes::is_agents(self.cx.scratch(), process) => {
-                    Ok(Target::Facts(folder.join(entry)))
-                }
-                // `ps` tries every process, and many programs look at their parent.
-                true => Err(Errno::ACCESS.into()),
-                // The gate refuses the rest, and says why.
-                false => Ok(Target::Named(path)),
+            let is_listing = is_listing && !names.contains(&"..");
+            return match (is_listing, processes::is_agents(self.cx.scratch(), process)) {
+                (true, true) => Ok(Target::Facts(folder.join(entry))),
+                // The gate refuses it, and says why.
+                (false, false) => Ok(Target::Named(path)),
+                // No denial: `ps` tries every process, and many programs look at their parent.
+                _ => Err(Errno::ACCESS.into()),
             };
         }
         let (link, rest) = match names.as_slice() {

@@ -1,0 +1,71 @@
+//! The `$HOME` that lasts.
+
+use super::python;
+use crate::world::{EVERYTHING, World};
+
+const FILL: &str = "echo warm > ~/cache; echo $HOME";
+
+fn homes(world: &World) -> String {
+    world.host("cd $TMPDIR/pinfold-*; ls | grep -c '^home-[^.]*$' || true")
+}
+
+#[test]
+fn it_lasts_for_one_workspace_and_one_set_of_rights() {
+    let world = jailed!("python3");
+    let write = python(
+        "import os; open(os.path.expanduser('~/tool'), 'w').write('#!/bin/sh\\necho built')",
+    );
+    let home = world.run(&format!("{write}; chmod +x ~/tool; {FILL}")).ok();
+    let again = world.run_with(&["--audit", "../other.log"], "cat ~/cache; ~/tool");
+    assert_eq!(again.ok(), "warm\nbuilt\n");
+    assert!(!world.exists("../home/cache"));
+
+    let read = python(&format!("print(open('{}/cache').read())", home.trim()));
+    let look = format!("ls -A ~; cat {}/cache; {read}", home.trim());
+    let elsewhere = world.run_with(&["--workspace", "../outside"], &look);
+    assert_eq!(elsewhere.out, "");
+    world.policy(EVERYTHING, &["Read(a.txt)"], "");
+    assert_eq!(world.run(&look).out, "");
+    world.policy(EVERYTHING, &[], "");
+    assert_eq!(world.run(&read).ok(), "warm\n\n");
+
+    world.run("chmod -R u+w ~; find ~ -mindepth 1 -delete").ok();
+    assert_eq!(homes(&world), "0\n");
+}
+
+#[test]
+fn a_subagent_has_its_own() {
+    let world = jailed!();
+    let agent = "[agents.helper]\ndescription = 'helps'\nprompt = 'help'\ntools = ['Bash']\n";
+    world.policy(&["Bash", "Agent"], &[], agent);
+    world.run(FILL).ok();
+    let as_helper = |script| world.run_with(&["--as", "helper"], script).ok();
+    assert_eq!(as_helper("ls ~; : > ~/own"), "");
+    assert_eq!(as_helper("ls ~"), "own\n");
+}
+
+#[test]
+fn one_that_is_too_large_or_long_unused_is_removed() {
+    let world = jailed!();
+    let age = |time: &str| {
+        world.host(&format!(
+            "touch -d '{time} ago' $TMPDIR/pinfold-*/home-*.lock"
+        ))
+    };
+    let home = world.run(FILL).ok();
+    age("1 hour");
+    world.run("ls ~").ok();
+    assert_eq!(homes(&world), "1\n");
+    world.host(&format!("truncate -s 11G {}/large", home.trim()));
+    age("1 hour");
+    world.run("ls ~").ok();
+    assert_eq!(homes(&world), "0\n");
+
+    world.run(FILL).ok();
+    world.policy(&["Bash"], &[], "");
+    world.run(FILL).ok();
+    assert_eq!(homes(&world), "2\n");
+    age("20 days");
+    assert_eq!(world.run("cat ~/cache").ok(), "warm\n");
+    assert_eq!(homes(&world), "1\n");
+}
