@@ -311,7 +311,7 @@ fn rare_cases_of_descriptors_act_as_on_the_host() {
 
 #[test]
 fn a_project_file_above_the_workspace_reads_as_one_that_says_nothing() {
-    let world = jailed!("python3");
+    let world = jailed!("python3", "git");
     for name in [
         "package.json",
         "pyproject.toml",
@@ -323,7 +323,13 @@ fn a_project_file_above_the_workspace_reads_as_one_that_says_nothing() {
     }
     let code =
         python("print(open('../package.json').read() + open('../pyproject.toml').read(), end='')");
-    assert_eq!(world.run_with(&["--fail-on-denial"], &code).ok(), "{}\n");
+    let ran = world.run_with(&["--fail-on-denial"], &code);
+    assert!(
+        ran.err.contains("package.json is above the workspace"),
+        "{ran:?}"
+    );
+    assert_eq!((ran.out.as_str(), ran.status), ("{}\n", 0));
+    assert_eq!(world.run("git hash-object ../package.json").out, "");
     world.policy(
         EVERYTHING,
         &[&format!("Read(/{}/tox.ini)", world.root.display())],

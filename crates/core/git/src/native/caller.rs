@@ -39,7 +39,8 @@ impl Caller {
         Caller { command, argv }
     }
 
-    pub(super) fn is_git(&self) -> bool {
+    /// Whether it was started under the name `git`.
+    pub fn is_git(&self) -> bool {
         self.command.is_some()
     }
 

@@ -229,7 +229,9 @@ pub(super) fn open_files(members: &[Process]) -> HashSet<Identity> {
 
 /// Collects the children that have ended, and the traced threads that have stopped. False if there is no child at all any more.
 pub(super) fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
-    loop {
+    // A program can cause these without end, and must not keep the limits from being measured.
+    const MOST_AT_ONCE: usize = 256;
+    for _ in 0..MOST_AT_ONCE {
         match rustix::process::wait(WaitOptions::NOHANG) {
             Ok(Some((id, status))) => ended(id, status),
             Ok(None) => return true,
@@ -237,6 +239,7 @@ pub(super) fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
             Err(_) => return false,
         }
     }
+    true
 }
 
 /// Kills every descendant, and returns when none is left.

@@ -61,6 +61,10 @@ impl Git {
         }
     }
 
+    pub(super) fn is_caller(&self, caller: &Caller) -> bool {
+        self.describe(caller).is_git()
+    }
+
     fn describe(&self, caller: &Caller) -> Arc<pinfold_git::Caller> {
         let read = || {
             let line =

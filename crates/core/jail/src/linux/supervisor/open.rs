@@ -136,7 +136,11 @@ impl Supervisor {
         let opened = match self.git.open(cx, caller, path, flags, mode)? {
             Some(file) => Opened::File(file),
             None => match cx.open_native(path, flags, mode) {
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                // git would take a stand-in for a change to the file.
+                Err(error)
+                    if error.kind() == io::ErrorKind::PermissionDenied
+                        && !self.git.is_caller(caller) =>
+                {
                     Opened::File(project_files::stand_in(cx, path, flags)?.ok_or(error)?)
                 }
                 opened => opened?,

@@ -3,14 +3,18 @@
 //! Build tools search each parent folder. They can see that such a file is there, and give up if they cannot open it.
 //! So they get one that says nothing.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use pinfold_gate::{Context, reopen};
-use pinfold_policy::{Access, Call, Reason};
+use pinfold_policy::{Access, Call, Reason, printable};
 use rustix::fs::{MemfdFlags, OFlags};
+
+use crate::linux::lock;
 
 /// Each text, with the files for which it is the way to say nothing.
 #[rustfmt::skip]
@@ -41,6 +45,11 @@ pub(super) fn stand_in(cx: &Context, path: &Path, flags: OFlags) -> io::Result<O
     else {
         return Ok(None);
     };
+    static TOLD: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if lock(&TOLD).insert(file.clone()) {
+        let name = printable(file.as_os_str().as_encoded_bytes());
+        cx.notice(&format!("{name} is above the workspace, so it reads as having no settings; a `Read` rule would open it"));
+    }
     let mut copy = File::from(rustix::fs::memfd_create("stand-in", MemfdFlags::CLOEXEC)?);
     copy.write_all(text.as_bytes())?;
     reopen(&copy.into(), OFlags::RDONLY).map(Some)
