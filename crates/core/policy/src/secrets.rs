@@ -24,7 +24,7 @@ const TOKEN_STARTS: [&str; 42] = [
 ];
 const SHORTEST_TOKEN: usize = 20;
 /// How the name of a variable, option, field or header that holds one ends.
-const NAME_ENDS: [&str; 15] = [
+const NAME_ENDS: [&str; 16] = [
     "key",
     "token",
     "secret",
@@ -37,6 +37,7 @@ const NAME_ENDS: [&str; 15] = [
     "credentials",
     "auth",
     "authorization",
+    "bearer",
     "cookie",
     "signature",
     "sig",
@@ -98,7 +99,9 @@ fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
         let word = prefix(rest, |it| {
             it.is_ascii_alphanumeric() || b"_-.".contains(&it)
         });
-        let found = token(word).or_else(|| after_word(word, rest, takes_password));
+        let found = token(word)
+            .or_else(|| token_within(word))
+            .or_else(|| after_word(word, rest, takes_password));
         takes_password |= TAKE_PASSWORD.iter().any(|it| it.as_bytes() == word);
         match found.filter(|it| !it.is_empty()) {
             Some(span) => {
@@ -130,6 +133,25 @@ fn token(word: &[u8]) -> Option<Range<usize>> {
     is_token.then_some(0..word.len())
 }
 
+/// The same further on in a word, as in a file's name or after `%20`. Only a long random part counts there.
+fn token_within(word: &[u8]) -> Option<Range<usize>> {
+    let mut end = 0;
+    let mut runs = word
+        .get(SHORTEST_TOKEN..)
+        .map(|_| word.split(|it| !it.is_ascii_alphanumeric()))?;
+    runs.find_map(|run| {
+        let before = word.get(..end)?;
+        end += run.len() + 1;
+        let starts = TOKEN_STARTS
+            .iter()
+            .filter(|it| run.len() >= SHORTEST_TOKEN && it.len() >= 4);
+        let start = starts
+            .map(|it| it.as_bytes())
+            .find(|it| before.ends_with(it))?;
+        Some(before.len() - start.len()..end - 1)
+    })
+}
+
 /// A credential that a word announces. `text` begins with the word, and the span is within it.
 fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<usize>> {
     let rest = text.get(word.len()..).filter(|_| !word.is_empty())?;
@@ -145,6 +167,10 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
     if let Some(start) = WEBHOOKS.iter().find(|it| text.starts_with(it.as_bytes())) {
         return span(start.len(), value(text.get(start.len()..)?, b""));
     }
+    // Every logged path comes by here, name by name.
+    if matches!(rest, [b'/', ..]) && !takes_password {
+        return None;
+    }
     if word == b"-----BEGIN" {
         let label = prefix(rest, |it| it.is_ascii_uppercase() || it == b' ');
         let start = word.len() + label.len() + "-----".len();
@@ -153,13 +179,19 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
             .filter(|_| label.windows(11).any(|it| it == b"PRIVATE KEY"))?;
         return span(start, prefix(body, |it| it != NEXT_WORD));
     }
-    if matches!(word, b"-u" | b"-U" | b"--user" | b"--proxy-user")
-        && (is_spaced || rest.starts_with(b"="))
-    {
+    // As in `-u`, `-sSu` and `-uNAME:PASSWORD`.
+    let is_user = matches!(word, b"-U" | b"--user" | b"--proxy-user")
+        || matches!(word, [b'-', flags @ .., b'u'] if flags.iter().all(u8::is_ascii_alphabetic));
+    if word.starts_with(b"-u") && rest.starts_with(b":") {
+        return password(value(text, b" "), 0);
+    }
+    if is_user && (is_spaced || rest.starts_with(b"=")) {
         let user = value(rest.get(1..)?, b" ");
         // `docker run -u 1000:1000` names a user and a group.
-        return password(user, word.len() + 1)
-            .filter(|_| !user.iter().all(|it| b"0123456789:".contains(it)));
+        return password(user, word.len() + 1).filter(|_| {
+            !user.iter().all(|it| b"0123456789:".contains(it))
+                && !user.windows(3).any(|it| it == b"://")
+        });
     }
     if takes_password && word.starts_with(b"-p") {
         let start = if word == b"-p" && is_spaced { 3 } else { 2 };
@@ -189,7 +221,8 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
         joint.ends_with(b"\"") || joint.ends_with(b"'") || rest.first() == Some(&NEXT_WORD);
     let found = value(text, if is_whole { b"" } else { b" &;" });
     // Prose has such words too, and a password can be short.
-    let is_prose = (is_scheme && is_spaced) || (joint.contains(&b':') && !is_whole);
+    let is_prose =
+        (is_scheme && is_spaced) || (joint.contains(&b':') && !is_whole && !word.contains(&b'-'));
     let shortest = if ends_with_any(word, &["password", "passwd"]) {
         1
     } else {
@@ -343,6 +376,15 @@ mod tests {
                 "login|--password|two words|--api-key=abcdefgh",
                 "login|--password|#|--api-key=#",
             ),
+            ("curl|-ume:pw|-su|me:pw", "curl|-ume:#|-su|me:#"),
+            (
+                "curl|--oauth2-bearer|opaque|-H|X-Auth-Token: opaque",
+                "curl|--oauth2-bearer|#|-H|X-Auth-Token: #",
+            ),
+            (
+                "ls|old_ghp_a1B2a1B2a1B2a1B2a1B2.txt|?q=%20ghp_a1B2a1B2a1B2a1B2a1B2",
+                "ls|old_#.txt|?q=%20#",
+            ),
             ("mysql|-phunter2|db", "mysql|-p#|db"),
             ("docker|login|-p|hunter2", "docker|login|-p|#"),
             (
@@ -379,6 +421,7 @@ mod tests {
             "git|commit|-m|Fix the token parser: key: handling",
             "git|clone|ssh://git@host:22/x|git@host:x/y|https://h:8080/a@b",
             "git|push|-u|origin|main",
+            "git|push|-qu|https://h/r|main",
             "docker|run|-u|1000:1000|-p|80:80",
             "mkdir|-p|src/sk-learn-examples-2024|npm_config_userconfig",
             "grep|-rn|password|src/auth|--key|./a.pem|--token|$TOKEN",
