@@ -190,8 +190,8 @@ fn the_manual_lists_every_command() {
 
 #[test]
 fn every_walk_goes_as_deep_as_paths_allow() {
-    // `a/d/.../d/f` is within a byte of the longest path. In `$TMPDIR`, changes are quick to decide on.
-    let script = r#"cd "$TMPDIR"; depth=$(((4095 - ${#PWD} - 4) / 2)); echo $depth
+    // `a/d/.../d/f` is within a byte of the longest path.
+    let script = r#"depth=$(((4095 - ${#PWD} - 4) / 2)); echo $depth
         printf -v bottom '/d%.0s' $(seq $depth); mkdir -p a$bottom; echo needle > a$bottom/f
         cp -r a b; diff -r a b; echo other > b$bottom/f; diff -rq a b | wc -l
         chmod -R go-r b; stat -c %a b$bottom/f
@@ -206,7 +206,7 @@ fn every_walk_goes_as_deep_as_paths_allow() {
     assert_eq!(
         ran.ok(),
         format!(
-            "{depth}\n1\n600\n{all}\n{folders}\n{all}\n{folders} directories, 1 file\nneedle\nneedle\nother\n"
+            "{depth}\n1\n600\n{all}\n{folders}\n{all}\n{folders} directories, 1 file\nneedle\nneedle\nother\na.txt\n"
         )
     );
 }

@@ -118,7 +118,7 @@ fn a_scripts_umask_replaces_that_of_the_process() {
 #[test]
 fn a_huge_sparse_file_stalls_neither_the_run_nor_its_review() {
     let world = World::new();
-    world.policy(EVERYTHING, &[], "[limits]\nwritten = '4TiB'");
+    world.policy(EVERYTHING, &[], "[limits]\nwritten = '4TiB'\ndisk = '4TiB'");
     let script = "echo b > a.txt; echo x | dd of=big bs=1 conv=notrunc seek=2000G";
     world.run(script).ok();
     let stat = world.pinfold(&["changes", "--stat"]).ok();

@@ -273,3 +273,38 @@ open('x/config', 'w').close(); libc.rename(b'.git/{object}', b'x/HEAD')"
     assert!(world.exists("x/config") && !world.exists("leak") && !world.exists("x/HEAD"));
     is_sound(&world, ".");
 }
+
+#[test]
+fn gits_own_notes_quote_no_secret() {
+    let world = jailed!("git");
+    develop(&world);
+    world.host(
+        "git clone -q . ../o; git -C ../o commit -q --allow-empty -m x; url=https://u:MARK_SECRET@h/r
+         git -c url.../o.insteadOf=$url pull -q $url main
+         git config -f .git/config.bak remote.o.url $url
+         git add -f .env; GIT_EDITOR='sed -i 1isubject' git commit -qv
+         mkdir svc; echo MARK_SECRET2 > svc/.env; git add -f svc/.env; git reset -q; git fsck --lost-found",
+    );
+    let looks = "grep -ra MARK_ .git; git reflog; git cat-file --batch-all-objects --batch; cat .git/COMMIT_EDITMSG";
+    let seen = world.run(looks).out;
+    assert!(
+        seen.contains("pull -q https://h/r main") && seen.contains("subject\n\n# Please"),
+        "{seen}"
+    );
+    for script in [
+        "mv .git/logs/HEAD x",
+        "mv .git/logs x",
+        "ln .git/logs/HEAD x",
+        "cat <> .git/COMMIT_EDITMSG",
+    ] {
+        is_refused(&world, script);
+    }
+    works(
+        &world,
+        "git commit -q --allow-empty -m y; git branch -m trunk; git reflog delete HEAD@{0}; git reflog",
+    );
+    assert_eq!(
+        world.host("git log -1 --format=%s; grep -c MARK_ .git/logs/refs/heads/trunk"),
+        "y\n1\n"
+    );
+}

@@ -40,7 +40,7 @@ pub(crate) fn root(cx: &Context) -> PathBuf {
 /// A file name that stands for a value.
 pub(crate) fn digest(value: &impl Serialize) -> String {
     let sum = Sha256::digest(postcard::to_stdvec(value).unwrap_or_default());
-    sum.iter().take(16).map(|it| format!("{it:02x}")).collect()
+    hex::encode(sum.get(..16).unwrap_or_default())
 }
 
 /// Enough of a value to know it again.

@@ -10,6 +10,9 @@ use crate::disk;
 /// With `HEAD`, these make git take a folder for a repository.
 const MARKS: [&str; 3] = ["objects", "refs", "commondir"];
 
+/// How many names the longest path in [`GIT_FILES`] has.
+const DEEPEST_FILE: usize = 3;
+
 /// These hold further git folders.
 const HOLDERS: [&str; 2] = ["modules", "worktrees"];
 
@@ -68,8 +71,12 @@ pub(crate) fn control<'a>(path: &'a Path, named: &dyn Fn(&Path) -> bool) -> Opti
         return Some(Control { folder: path, kind });
     }
     let text = disk::bytes(path);
+    // Further from the end, only one of git's folders can begin.
+    let lower = path.to_string_lossy().to_lowercase();
+    let has_folder = GIT_FOLDERS.iter().any(|it| lower.contains(it));
+    let most = if has_folder { usize::MAX } else { DEEPEST_FILE };
     let slashes = text.iter().enumerate().filter(|(_, it)| **it == b'/');
-    slashes.rev().find_map(|(at, _)| {
+    slashes.rev().take(most).find_map(|(at, _)| {
         let kind = GitFile::of(text.get(at + 1..)?)?;
         let folder = disk::as_path(text.get(..at.max(1))?);
         (is_git_folder(folder) || is_reserved(folder) || named(folder))
@@ -103,4 +110,18 @@ pub(crate) fn obeyed_in(folder: &Path) -> Vec<&'static str> {
 pub(crate) fn is_sample(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "sample")
         && path.parent().is_some_and(|it| it.ends_with("hooks"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_that_git_obeys_is_found() {
+        for (name, kind) in GIT_FILES {
+            let path = Path::new("/w/.git").join(name);
+            assert_eq!(control(&path, &|_| false).map(|it| it.kind), Some(kind));
+        }
+        assert!(control("/w/.git/Hooks/a/b/c/d".as_ref(), &|_| false).is_some());
+    }
 }

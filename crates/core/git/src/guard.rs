@@ -4,6 +4,7 @@
 //! the [`Assistant`](crate::Assistant) has checked it, and no folder becomes a git folder with such a file in it.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -19,13 +20,13 @@ use crate::folder::{self, Control};
 use crate::obeyed::{self, Mentions, Obeyed};
 use crate::repository::Repository;
 use crate::store::{Hidden, Part, Search};
-use crate::{Setup, cache, disk, lock, refusal, refuse};
+use crate::{Setup, cache, disk, lock, refusal, refuse, traces};
 
 /// A long command sees a change to git's settings after this time. Each call sees it at once.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
 
-/// What git obeys, by the folder whose `.git` leads to it.
-type ObeyedByFolder = HashMap<PathBuf, Arc<[Obeyed]>>;
+/// For each folder, what the repositories at and above it obey. So a deep path costs one look-up.
+type ObeyedByFolder = HashMap<OsString, Vec<Arc<[Obeyed]>>>;
 
 #[derive(Default)]
 pub(crate) struct Guard {
@@ -83,7 +84,10 @@ impl View for Guard {
             Some(real) if real.has_credentials() => {
                 disk::in_memory(&config::render(&real.shown())).map(Some)
             }
-            _ => Ok(None),
+            _ => self
+                .redacted(cx, path)?
+                .map(|it| disk::in_memory(&it))
+                .transpose(),
         }
     }
 
@@ -242,10 +246,21 @@ impl Guard {
         let has_credentials = || {
             self.settings_at(cx, path)
                 .is_ok_and(|it| it.is_some_and(|it| it.has_credentials()))
+                || !matches!(self.redacted(cx, path), Ok(None))
         };
         (matches!(purpose, Purpose::Any | Purpose::Delegate) && has_credentials()).then(|| {
-            refusal("it holds a credential that tools do not see, and would lose; use `git config`")
+            refusal("it holds a credential that tools do not see, and would lose; let git change it, as with `git config`")
         })
+    }
+
+    /// One of git's notes less the secret that it quotes, if it does.
+    pub(crate) fn redacted(&self, cx: &Context, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        let main = || self.main(cx).map(|it| it.root.as_path());
+        let root = || main().unwrap_or(cx.policy().workspace()).to_owned();
+        match is_scratch(cx, path) {
+            true => Ok(None),
+            false => traces::redacted(cx, path, root),
+        }
     }
 
     fn against_delegating(&self, cx: &Context, path: &Path) -> Option<Decision> {
@@ -266,30 +281,34 @@ impl Guard {
     pub(crate) fn obeyed(&self, cx: &Context, path: &Path) -> Vec<Arc<[Obeyed]>> {
         let (policy, mut known) = (cx.policy(), lock(&self.obeyed));
         known.take_if(|(since, _)| since.elapsed() > REREAD_AFTER);
-        let (_, by_folder) = known.get_or_insert_with(|| (Instant::now(), HashMap::new()));
+        let is_fresh = known.is_none();
+        let (since, by_folder) = known.get_or_insert_with(|| (Instant::now(), HashMap::new()));
         let user = self.user.get_or_init(|| Mentions::of_user(policy));
-        let nested = path
-            .ancestors()
-            .skip(1)
-            .take_while(|it| !policy.workspace().starts_with(it));
-        let mut found = Vec::new();
-        for folder in nested.chain([policy.workspace()]) {
-            if !by_folder.contains_key(folder) {
-                let obeyed = match folder == policy.workspace() {
-                    true => obeyed::find(
-                        policy,
-                        user,
-                        self.main(cx)
-                            .cloned()
-                            .or_else(|| Repository::at(folder))
-                            .as_ref(),
-                    ),
-                    false => Repository::at(folder)
-                        .map_or_else(Vec::new, |it| obeyed::find(policy, user, Some(&it))),
-                };
-                by_folder.insert(folder.to_owned(), obeyed.into());
+        let workspace = policy.workspace();
+        let (mut found, mut unknown) = (Vec::new(), Vec::new());
+        let is_nested = |it: &&Path| {
+            it.as_os_str().len() > workspace.as_os_str().len() || !workspace.starts_with(it)
+        };
+        let nested = path.ancestors().skip(1).take_while(is_nested);
+        for folder in nested.chain([workspace]) {
+            if let Some(known) = by_folder.get(folder.as_os_str()) {
+                found.clone_from(known);
+                break;
             }
-            found.extend(by_folder.get(folder).filter(|it| !it.is_empty()).cloned());
+            unknown.push(folder);
+        }
+        for folder in unknown.into_iter().rev() {
+            let is_top = folder.as_os_str() == workspace.as_os_str();
+            let main = self.main(cx).filter(|_| is_top).cloned();
+            let repository = main.or_else(|| Repository::at(folder));
+            if is_top || repository.is_some() {
+                found.push(obeyed::find(policy, user, repository.as_ref()).into());
+            }
+            by_folder.insert(folder.into(), found.clone());
+        }
+        // In a deep tree, the reading itself can take that long.
+        if is_fresh {
+            *since = Instant::now();
         }
         found
     }
@@ -318,8 +337,14 @@ impl Guard {
                     .any(|it| name.ends_with(it))
                 || path.parent().is_some_and(folder::is_dot_git)
         };
+        // As an editor or `sed -i.bak` leaves them.
+        let is_backup = || {
+            (name.starts_with("config.") || name.starts_with("config~"))
+                && path.parent().is_some_and(folder::is_dot_git)
+                && Config::read(path).has_credentials()
+        };
         if is_scratch(cx, path)
-            || !(is_own || (may_be_included() && self.is_included(cx, path)))
+            || !(is_own || is_backup() || (may_be_included() && self.is_included(cx, path)))
             || !disk::stat(path).is_some_and(|it| it.is_file())
         {
             return Ok(None);

@@ -6,6 +6,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use gix_hash::Kind;
 use gix_index::State;
 use gix_index::entry::Flags;
@@ -28,12 +29,13 @@ impl Status {
     /// Hears that a path is about to change. An ignore file goes on counting as it is now. True if it is an index,
     /// so that earlier answers may no longer hold.
     pub fn changing(&mut self, path: &Path) -> bool {
-        if let Some(folder) = path.parent().filter(|_| path.ends_with(".gitignore")) {
-            self.ignore_file(folder);
+        if disk::bytes(path).ends_with(b"/.gitignore") {
+            self.ignore_file(path.parent().unwrap_or(path));
         } else if is_index(path) {
             self.tracked.clear();
+            return true;
         }
-        is_index(path)
+        false
     }
 
     /// Whether a pattern names the folder or one above it. Where there is no repository, those up to `top` count.
@@ -107,7 +109,7 @@ pub fn git_folder(path: &Path) -> Option<&Path> {
 
 /// Whether this is the path of an index.
 pub fn is_index(path: &Path) -> bool {
-    path.ends_with("index") && git_folder(path).is_some()
+    disk::bytes(path).ends_with(b"/index") && git_folder(path).is_some()
 }
 
 /// A digest of what an index stages. It leaves out the cached file times, which even `git status` rewrites.
@@ -130,14 +132,16 @@ pub fn staged(path: &Path) -> Option<[u8; 32]> {
 
 /// For a loose object, a pack, an LFS object or the folder of one: the `objects` folder that holds it.
 pub fn object_store(path: &Path) -> Option<&Path> {
+    disk::bytes(path).find(".git/")?;
     let store = path
         .ancestors()
         .skip(1)
         .take(3)
         .find(|it| it.ends_with("objects"))?;
     let rest = path.strip_prefix(store).ok()?;
-    let is_object =
-        rest.iter().all(is_hex) || rest == "pack" || disk::bytes(rest).starts_with(b"pack/pack-");
+    let pack = (rest.file_stem()).and_then(|it| it.as_bytes().strip_prefix(b"pack-"));
+    let is_pack = rest.starts_with("pack") && pack.is_some_and(|it| is_hex(OsStr::from_bytes(it)));
+    let is_object = rest.iter().all(is_hex) || rest == "pack" || is_pack;
     let is_gits = store.iter().any(|it| it.as_bytes().ends_with(b".git"));
     (is_object && is_gits).then_some(store)
 }

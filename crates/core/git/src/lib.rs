@@ -19,6 +19,7 @@ mod obeyed;
 mod repository;
 mod setup;
 mod store;
+mod traces;
 
 use guard::Guard;
 #[cfg(target_os = "linux")]

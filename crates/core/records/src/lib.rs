@@ -8,7 +8,6 @@ pub mod audit;
 mod folders;
 pub mod journal;
 
-use std::fmt::Write;
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -16,15 +15,6 @@ use pinfold_git::inspect as git;
 
 pub use folders::new_run_id;
 pub use pinfold_git::inspect::git_folder;
-
-fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .fold(String::with_capacity(64), |mut text, byte| {
-            let _ = write!(text, "{byte:02x}");
-            text
-        })
-}
 
 /// An error's text without Rust's `(os error 2)`.
 pub fn plainly(error: &io::Error) -> String {

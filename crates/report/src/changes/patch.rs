@@ -231,11 +231,7 @@ fn object_id(blob: Option<&Blob>) -> String {
             .chain_update(&blob.bytes)
             .finalize()
     };
-    blob.map(hash)
-        .unwrap_or_default()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(blob.map(hash).unwrap_or_default())
 }
 
 /// As git quotes a name: in C's way, if it holds anything but plain ASCII.

@@ -16,15 +16,38 @@ const WORDS: [&str; 8] = [
     "api-key",
 ];
 
+/// So is a setting with one of these names.
+const NAMES: [&str; 8] = [
+    "key",
+    "accesskey",
+    "privatekey",
+    "auth",
+    "oauth",
+    "pat",
+    "pwd",
+    "cookie",
+];
+
 /// The setting without its credential, or nothing if it is one.
 pub(super) fn strip(setting: &Setting) -> Option<Setting> {
     let (section, name) = (setting.section.0.as_str(), setting.name.as_str());
     // The agent's own prose, and names of branches, may well speak of tokens.
-    let is_prose =
-        matches!(section, "branch" | "user" | "submodule" | "remote") || setting.is_include();
-    let value = setting.value.as_deref().map(without_logins);
+    let is_address = name.ends_with("url") && setting.text().contains_str("://");
+    let is_prose = !is_address
+        && (matches!(section, "branch" | "user" | "submodule" | "remote") || setting.is_include());
+    let value = setting.value.as_deref().map(|value| {
+        let mut value = without_logins(value);
+        match value.rfind_byte(b'@') {
+            // A proxy needs no scheme.
+            Some(at) if name == "proxy" && !value.contains_str("://") => drop(value.drain(..=at)),
+            _ if is_address => value.truncate(value.find_byte(b'?').unwrap_or(value.len())),
+            _ => {}
+        }
+        value
+    });
     let is_credential = section == "credential"
         || WORDS.iter().any(|it| name.contains(it))
+        || NAMES.contains(&name)
         || name.ends_with("pass")
         || (!is_prose && value.as_deref().is_some_and(has_secret));
     let subsection = setting.section.1.as_deref();
@@ -53,7 +76,7 @@ fn has_secret(value: &[u8]) -> bool {
 }
 
 /// Drops `user:password@` from each address. Over HTTP, a user's name alone can be a token.
-fn without_logins(text: &[u8]) -> Vec<u8> {
+pub(crate) fn without_logins(text: &[u8]) -> Vec<u8> {
     let mut parts = text.split_str("://");
     let mut clean = parts.next().unwrap_or_default().to_vec();
     for part in parts {
@@ -83,6 +106,12 @@ mod tests {
             "[http]\nproxy = http://u:MARK@h:1",
             "[url \"https://u:MARK@h/\"]\ninsteadOf = x",
             "[credential]\nhelper = !echo MARK",
+            "[http]\nproxy = u:MARK@h:1",
+            "[remote \"o\"]\nproxy = u:MARK@h",
+            "[remote \"o\"]\nurl = https://h/r?access_token=MARK",
+            "[remote \"o\"]\nurl = https://h/ghp_MARKa1B2a1B2a1B2a1B2a1B2/r",
+            "[openai \"api\"]\nkey = MARK",
+            "[github]\npat = MARK",
             "[sendemail]\nsmtpPass = MARK",
             "[github]\ntoken = MARK",
             "[alias]\nx = !GH_TOKEN=MARK gh",

@@ -5,15 +5,15 @@ use bstr::ByteSlice;
 use super::Setting;
 
 /// Harmless with any value, by section. `.*` stands for a subsection, and `*` for any name.
-const KEYS: [(&str, &str); 28] = [
+const KEYS: [(&str, &str); 35] = [
     ("user", "name email useconfigonly"),
     ("author", "name email"),
     ("committer", "name email"),
     (
         "core",
-        "repositoryformatversion filemode bare logallrefupdates symlinks ignorecase precomposeunicode \
+        "filemode bare logallrefupdates symlinks ignorecase precomposeunicode \
               autocrlf eol safecrlf whitespace quotepath abbrev commentchar longpaths compression \
-              sparsecheckout sparsecheckoutcone",
+              sparsecheckout sparsecheckoutcone untrackedcache preloadindex trustctime checkstat",
     ),
     (
         "extensions",
@@ -30,8 +30,11 @@ const KEYS: [(&str, &str); 28] = [
         "active branch ignore shallow fetchrecursesubmodules",
     ),
     ("pull", "rebase ff"),
-    ("push", "default autosetupremote followtags"),
-    ("fetch", "prune prunetags"),
+    (
+        "push",
+        "default autosetupremote followtags useforceifincludes",
+    ),
+    ("fetch", "prune prunetags all parallel writecommitgraph"),
     (
         "merge",
         "ff conflictstyle renames renamelimit directoryrenames renormalize log autostash",
@@ -40,7 +43,7 @@ const KEYS: [(&str, &str); 28] = [
     ("rerere", "enabled autoupdate"),
     (
         "diff",
-        "algorithm renames renamelimit context indentheuristic colormoved noprefix mnemonicprefix",
+        "algorithm renames renamelimit context indentheuristic colormoved noprefix mnemonicprefix submodule",
     ),
     ("apply", "whitespace"),
     ("commit", "verbose cleanup"),
@@ -52,8 +55,20 @@ const KEYS: [(&str, &str); 28] = [
     ("gc", "auto"),
     ("advice", "*"),
     ("color", "*"),
+    ("color.*", "*"),
+    ("column", "*"),
+    ("blame", "date showemail"),
+    ("checkout", "defaultremote guess"),
+    ("format", "signoff subjectprefix numbered"),
+    ("grep", "linenumber patterntype"),
+    ("stash", "showpatch showstat showincludeuntracked"),
     ("lfs", "repositoryformatversion locksverify"),
     ("lfs.*", "access locksverify"),
+];
+
+/// An alias may be another name for one of these. With options, it could run a program.
+const ALIASED: [&str; 9] = [
+    "status", "diff", "log", "show", "branch", "checkout", "switch", "add", "commit",
 ];
 
 /// As `git lfs install` writes them.
@@ -76,6 +91,9 @@ pub(crate) fn is_harmless(setting: &Setting) -> bool {
         | ("submodule.*", "url")
         | ("branch.*", "remote" | "pushremote")
         | ("remote", "pushdefault") => is_plain_address(value),
+        // With any other, git would refuse the repository.
+        ("core", "repositoryformatversion") => matches!(value, b"0" | b"1"),
+        ("alias", _) => ALIASED.iter().any(|it| it.as_bytes() == value),
         ("submodule.*", "update") => !value.starts_with(b"!"),
         // Editors keep notes here, which move with a branch. Only `mergeOptions` can name a program.
         ("branch.*", name) => name != "mergeoptions",
@@ -114,10 +132,10 @@ mod tests {
                 .map(super::is_harmless)
                 .collect::<Vec<_>>()
         };
-        let harmless = "[remote \"a\"]\nurl=../r\nurl=git@h:r\nurl=http://[::1]/r\n[Pull]\nRebase\n[submodule \"s\"]\nupdate=none";
-        assert_eq!(all(harmless), [true; 5]);
+        let harmless = "[remote \"a\"]\nurl=../r\nurl=git@h:r\nurl=http://[::1]/r\n[Pull]\nRebase\n[submodule \"s\"]\nupdate=none\n[alias]\nst=status\n[color \"diff\"]\nnew=green";
+        assert_eq!(all(harmless), [true; 7]);
         let harmful = "[remote \"a\"]\nurl=ext::x\nurl=x://y\nurl=ssh://-oProxyCommand=x\nuploadpack=x\nvcs=x\n[branch.m]\nremote=ext::x\n\
-                       mergeOptions=-sx\n[submodule \"s\"]\nupdate=!x\n[filter \"lfs\"]\nclean=x\n[core \"x\"]\nbare=1\n[pull]\ntwohead=x";
-        assert_eq!(all(harmful), [false; 11]);
+                       mergeOptions=-sx\n[submodule \"s\"]\nupdate=!x\n[filter \"lfs\"]\nclean=x\n[core \"x\"]\nbare=1\n[pull]\ntwohead=x\n[alias]\na=-c core.pager=x log\nb=log --output=x\n[core]\nrepositoryformatversion=9";
+        assert_eq!(all(harmful), [false; 14]);
     }
 }

@@ -9,6 +9,7 @@ use std::io;
 use std::path::Path;
 
 use bstr::ByteSlice;
+pub(crate) use credentials::without_logins;
 use gix_config::parse::{EventRef, Events};
 pub(crate) use harmless::is_harmless;
 

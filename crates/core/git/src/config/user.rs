@@ -238,7 +238,7 @@ fn is_personal(setting: &Setting) -> bool {
         || matches!(setting.name.as_str(), "bare" | "repositoryformatversion");
     let is_for_show = matches!(
         setting.section.0.as_str(),
-        "color" | "diff" | "status" | "log" | "extensions"
+        "color" | "column" | "blame" | "grep" | "diff" | "status" | "log" | "extensions"
     );
     is_harmless(setting) && !is_local && !is_for_show
 }

@@ -309,7 +309,7 @@ impl Assistant {
 }
 
 /// What git would store for a file or a link.
-fn contents_of(path: &Path) -> Option<Vec<u8>> {
+pub(super) fn contents_of(path: &Path) -> Option<Vec<u8>> {
     (disk::link_target(path).map(|it| disk::bytes(&it).to_vec()))
         .or_else(|| disk::read(path, disk::SMALL).ok())
 }

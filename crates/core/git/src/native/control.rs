@@ -17,6 +17,7 @@ use crate::config::{self, Config, Setting, is_harmless};
 use crate::disk::Stamp;
 use crate::folder::{self, Control};
 use crate::guard::is_scratch;
+use crate::traces::holds_addresses;
 use crate::{cache, disk, lock, refuse, shown};
 
 pub(super) struct Draft {
@@ -177,6 +178,16 @@ impl Assistant {
         }) = self.guard.control(cx, to)
         {
             return self.land_index(cx, caller, folder, from);
+        }
+        // A reflog is read without its logins under its new name too.
+        let has_logins = |path| self.guard.redacted(cx, path).is_ok_and(|it| it.is_some());
+        if holds_addresses(from)
+            && holds_addresses(to)
+            && self.guard.control(cx, to).is_none()
+            && self.guard.control(cx, from).is_none()
+            && (has_logins(from) || has_logins(to))
+        {
+            return vetted(cx).rename(from, to).map(|()| true);
         }
         if self
             .guarded(cx, to)

@@ -16,6 +16,7 @@ use gix_index::{Entry, State};
 use pinfold_gate::Context;
 use pinfold_policy::{Access, Verdict};
 
+use super::checkout::contents_of;
 use super::frozen::{is_editable, is_unreadable};
 use super::{Assistant, Caller, put, read_through_gate};
 use crate::guard::is_scratch;
@@ -155,11 +156,6 @@ impl Assistant {
             .filter(|(it, _)| (written..time).contains(&it.stat.mtime.secs))
         {
             let file = repository.root.join(disk::as_path(name));
-            let contents = || {
-                disk::link_target(&file)
-                    .map(|it| disk::bytes(&it).to_vec())
-                    .or_else(|| disk::read(&file, disk::SMALL).ok())
-            };
             let is_frozen = frozen.binary_search_by(|it| it[..].cmp(name)).is_ok();
             let is_settled = entry.stat.mtime.secs == written
                 && i64::from(entry.stat.mtime.nsecs) < found.modified.nanos;
@@ -168,7 +164,7 @@ impl Assistant {
                     && stat_of(&file).is_some_and(|it| {
                         (it.mtime, it.ctime) == (entry.stat.mtime, entry.stat.ctime)
                     }))
-                    || contents().is_some_and(|it| is_blob(&entry.id, &it))
+                    || contents_of(&file).is_some_and(|it| is_blob(&entry.id, &it))
             };
             if !is_frozen && entry.mode != Mode::COMMIT && !is_same() {
                 entry.stat.size = 0;

@@ -113,6 +113,13 @@ impl Assistant {
         if self.leave_out(cx, caller, path) || self.copy_object(cx, path)? {
             return disk::in_memory(b"").map(Some);
         }
+        // Adding to a note, or replacing it, shows nothing of what it quotes.
+        if flags.contains(OFlags::WRONLY)
+            && self.guard.redacted(cx, path)?.is_some()
+            && self.guard.control(cx, path).is_none()
+        {
+            return open_through_gate(&vetted(cx), path, flags, mode).map(Some);
+        }
         self.draft(cx, caller, path, flags, mode)
     }
 

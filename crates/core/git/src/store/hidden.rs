@@ -25,6 +25,9 @@ use crate::{cache, invalid};
 
 type Id = Vec<u8>;
 
+/// How deep to look for a secret that equals a blob with no name.
+const UNNAMED_DEPTH: usize = 4;
+
 /// What one policy hides in one store.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Hidden {
@@ -324,7 +327,18 @@ impl Search<'_> {
             }
         }
         // `git add .env; git reset` leaves a blob that nothing names.
-        for path in disk::children(self.cx.policy().workspace()) {
+        let is_unnamed = |id: &ObjectId| {
+            !old_loose(id)
+                && !walk.open.contains(id)
+                && !walk.concealed.contains_key(id)
+                && store.is_loose(gix_object::Kind::Blob, id)
+        };
+        let depth = if store.loose.iter().any(is_unnamed) {
+            UNNAMED_DEPTH
+        } else {
+            1
+        };
+        for path in self.files(depth) {
             let contents = || disk::read(&path, disk::SMALL).unwrap_or_default();
             if self.conceals(&path, contents)
                 && let Ok(id) =
@@ -357,6 +371,27 @@ impl Search<'_> {
         progress.packs = store.packs.iter().map(|it| it.name.clone()).collect();
         progress.loose = store.loose.iter().map(short).collect();
         Ok(found)
+    }
+
+    /// The workspace's files down to this depth, less git's own and installed packages.
+    fn files(&self, depth: usize) -> Vec<PathBuf> {
+        let policy = self.cx.policy();
+        let (mut files, mut waiting) = (Vec::new(), vec![(policy.workspace().to_owned(), 1)]);
+        while let Some((folder, level)) = waiting.pop() {
+            for (name, kind) in disk::list(&folder).unwrap_or_default() {
+                let path = folder.join(&name);
+                if !kind.is_dir() {
+                    files.push(path);
+                } else if level < depth
+                    && name != ".git"
+                    && !policy.is_dependency(&path)
+                    && !disk::exists(&path.join("CACHEDIR.TAG"))
+                {
+                    waiting.push((path, level + 1));
+                }
+            }
+        }
+        files
     }
 
     /// Says where these blobs are, and fills the alternate store.

@@ -39,6 +39,11 @@ impl Part {
     /// What the path is, and the store that it belongs to.
     pub(crate) fn of(path: &Path) -> Option<(PathBuf, Part)> {
         let folder = path.parent()?;
+        // `git fsck --lost-found` saves blobs here.
+        if let Some(git) = disk::bytes(folder).strip_suffix(b"/lost-found/other") {
+            let id = ObjectId::from_hex(disk::name(path).as_bytes()).ok()?;
+            return Some((disk::as_path(git).join("objects"), Part::Loose(id)));
+        }
         let is_pack_folder = folder.file_name()?.eq_ignore_ascii_case("pack");
         if !is_pack_folder && folder.file_name()?.len() != 2 {
             return None;
@@ -132,13 +137,13 @@ impl Store {
         self.folder.join(start).join(rest)
     }
 
-    fn is_loose_commit(&self, id: &oid) -> bool {
+    fn is_loose(&self, kind: Kind, id: &oid) -> bool {
         let (mut start, mut header) = (Vec::new(), [0; 7]);
         let _ =
             disk::open(&self.loose_path(id)).and_then(|it| it.take(1024).read_to_end(&mut start));
         let inflate = &mut self.decoder.borrow_mut().0;
         inflate.reset();
-        inflate.once(&start, &mut header).is_ok() && header.starts_with(Kind::Commit.as_bytes())
+        inflate.once(&start, &mut header).is_ok() && header.starts_with(kind.as_bytes())
     }
 
     /// The trees of all commits, whether or not a ref leads to them, less those in these packs and loose files.
@@ -150,7 +155,7 @@ impl Store {
         let loose = self
             .loose
             .iter()
-            .filter(|id| !skips_loose(id) && self.is_loose_commit(id));
+            .filter(|id| !skips_loose(id) && self.is_loose(Kind::Commit, id));
         let packed = self
             .packs
             .iter()

@@ -10,7 +10,7 @@ use rustls_pki_types::{PrivatePkcs8KeyDer, SubjectPublicKeyInfoDer};
 use sha2::{Digest, Sha256};
 
 use super::chain::{self, Hash};
-use crate::{hex, plainly};
+use crate::plainly;
 
 const FIELD: &[u8] = b",\"signature\":\"";
 
@@ -42,7 +42,7 @@ impl Transcript {
     /// What is signed by a closing record with this body, which follows the line with this hash.
     fn message(mut self, previous: &Hash, body: &[u8]) -> String {
         self.add(&chain::link(previous, body));
-        format!("{CONTEXT}{}", hex(&self.0.finalize()))
+        format!("{CONTEXT}{}", hex::encode(self.0.finalize()))
     }
 }
 
@@ -60,7 +60,7 @@ impl SigningKey {
     /// The body of a closing record, with its signature.
     pub(super) fn sign(&self, transcript: Transcript, previous: &Hash, body: &[u8]) -> Vec<u8> {
         let signature = self.0.sign(transcript.message(previous, body).as_bytes());
-        [body, FIELD, hex(signature.as_ref()).as_bytes(), b"\""].concat()
+        [body, FIELD, hex::encode(signature).as_bytes(), b"\""].concat()
     }
 }
 
@@ -87,11 +87,10 @@ impl PublicKey {
     ) -> Option<bool> {
         let (rest, digits) = body.strip_suffix(b"\"")?.split_last_chunk::<128>()?;
         let message = transcript.message(previous, rest.strip_suffix(FIELD)?);
-        let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-        let signature: Vec<u8> = digits.chunks(2).map(byte).collect::<Option<_>>()?;
+        let signature = hex::decode(digits).ok()?;
         // Only one spelling counts, so that the last hash cannot be varied.
         Some(
-            hex(&signature).as_bytes() == digits
+            hex::encode(&signature).as_bytes() == digits
                 && self.0.verify(message.as_bytes(), &signature).is_ok(),
         )
     }

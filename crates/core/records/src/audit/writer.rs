@@ -15,7 +15,7 @@ use super::signature::SigningKey;
 use super::sink::{Exporter, Place, Sink};
 use super::{body, chain, origin};
 use crate::folders::{Kind, prune};
-use crate::{git, hex, lock};
+use crate::{git, lock};
 
 /// Records that may wait are written once there is this much of them.
 const BUFFER: usize = 64 << 10;
@@ -82,7 +82,7 @@ impl Log {
             pinfold: env!("CARGO_PKG_VERSION").to_owned(),
             workspace: printable(policy.workspace().as_os_str().as_bytes()),
             policy: policy.name().to_owned(),
-            policy_hash: hex(&policy.fingerprint()),
+            policy_hash: hex::encode(policy.fingerprint()),
             user: origin::user(),
             host: origin::host(),
             commit: git::head(policy.workspace()),

@@ -71,6 +71,9 @@ impl BuildOutput {
     }
 
     fn outermost<'a>(&mut self, path: &'a Path, names: &[impl AsRef<str>]) -> Option<&'a Path> {
+        // Most paths have none of the names, and that is quick to see however deep they are.
+        let text = path.to_string_lossy();
+        names.iter().find(|it| text.contains(it.as_ref()))?;
         let workspace = self.policy.workspace();
         let is_named = |folder: &&Path| {
             folder

@@ -13,7 +13,7 @@ use super::clock::Nanos;
 use super::format::Line;
 use super::reader::Journal;
 use super::reader::Progress::{InPlace, PartlyUndone, Undone};
-use crate::{folders, hex};
+use crate::folders;
 
 /// Who wrote a journal.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +32,10 @@ impl Kind {
             Kind::Undo => ".undo",
             Kind::Redo => ".redo",
         };
-        format!("{run}.{}{ending}", hex(digest.get(..8).unwrap_or_default()))
+        format!(
+            "{run}.{}{ending}",
+            hex::encode(digest.get(..8).unwrap_or_default())
+        )
     }
 }
 

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use super::format::{Name, Shape, UNREAD};
-use crate::{git, hex};
+use crate::git;
 
 #[cfg(target_os = "linux")]
 const SEARCH: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
@@ -91,7 +91,7 @@ pub(super) fn file_shape(path: &Path, found: &Metadata, identity: String) -> Sha
         staged: git::is_index(path)
             .then(|| git::staged(path))
             .flatten()
-            .map(|it| hex(&it)),
+            .map(hex::encode),
     }
 }
 
@@ -118,7 +118,7 @@ pub(super) fn copy(source: impl Read, size: u64, target: &mut impl Write) -> io:
         hasher.update(piece);
         target.write_all(piece)?;
     }
-    Ok(hex(&hasher.finalize()))
+    Ok(hex::encode(hasher.finalize()))
 }
 
 /// The entries of a directory; none for anything else.

@@ -4,9 +4,11 @@
 mod moves;
 mod outcome;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -76,7 +78,7 @@ struct Call {
     before: HashMap<PathBuf, (Shape, Nanos)>,
     outputs: HashSet<PathBuf>,
     /// Of the paths that it made and of `outputs`. In a deep tree, hashing every folder above a path would be slow.
-    covered_lengths: HashSet<usize>,
+    covered_lengths: BTreeSet<usize>,
 }
 
 /// What the journal can do for a file's contents.
@@ -177,9 +179,12 @@ impl State {
     /// Whether a folder is, or is in, one that the call made or that it writes build output to.
     fn covers(&self, call: u64, folder: &Path) -> bool {
         self.calls.get(&call).is_some_and(|call| {
-            let mut candidates = folder
-                .ancestors()
-                .filter(|it| call.covered_lengths.contains(&it.as_os_str().len()));
+            let text = folder.as_os_str().as_bytes();
+            let above = |&length: &usize| match text.split_at_checked(length)? {
+                (start, [] | [b'/', ..]) => Some(Path::new(OsStr::from_bytes(start))),
+                _ => None,
+            };
+            let mut candidates = call.covered_lengths.range(..=text.len()).filter_map(above);
             candidates.any(|it| {
                 call.outputs.contains(it)
                     || call.before.get(it).is_some_and(|(was, _)| is_made(it, was))
