@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use pinfold_policy::view::hex;
 use pinfold_policy::{Call, Policy, Tool, Verdict, printable};
 
 use super::lists::{PROTECTION, SECRECY};
@@ -106,12 +105,12 @@ impl Comparison<'_> {
         };
         self.additions("native.path", &folders(old), &folders(new));
         for (name, program) in new.programs() {
-            let before = old.program(name).map(|it| hex(&it.sha256));
-            if before != Some(hex(&program.sha256)) {
+            let before = old.program(name).map(|it| hex::encode(it.sha256));
+            if before != Some(hex::encode(program.sha256)) {
                 self.setting(
                     &format!("programs.{name}.sha256"),
                     before,
-                    Some(hex(&program.sha256)),
+                    Some(hex::encode(program.sha256)),
                 );
             }
         }

@@ -46,6 +46,7 @@ const SHORTEST_VALUE: usize = 6;
 const MAX_LOOKAHEAD: usize = 512;
 /// Addresses whose path is the credential.
 const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
+const SHORTEST_HOOK_HOST: usize = "discord.com".len();
 /// Commands and subcommands whose `-p` takes a password.
 const TAKE_PASSWORD: [&str; 6] = [
     "mysql",
@@ -99,6 +100,14 @@ fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
         let word = prefix(rest, |it| {
             it.is_ascii_alphanumeric() || b"_-.".contains(&it)
         });
+        // Every logged path comes by here, and a folder's short name neither is a credential nor announces one.
+        if word.len() < SHORTEST_HOOK_HOST
+            && !takes_password
+            && matches!(rest.get(word.len()), Some(b'/'))
+        {
+            at += word.len() + 1;
+            continue;
+        }
         let found = token(word)
             .or_else(|| token_within(word))
             .or_else(|| after_word(word, rest, takes_password));
@@ -166,10 +175,6 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
     }
     if let Some(start) = WEBHOOKS.iter().find(|it| text.starts_with(it.as_bytes())) {
         return span(start.len(), value(text.get(start.len()..)?, b""));
-    }
-    // Every logged path comes by here, name by name.
-    if matches!(rest, [b'/', ..]) && !takes_password {
-        return None;
     }
     if word == b"-----BEGIN" {
         let label = prefix(rest, |it| it.is_ascii_uppercase() || it == b' ');
@@ -384,6 +389,10 @@ mod tests {
             (
                 "ls|old_ghp_a1B2a1B2a1B2a1B2a1B2.txt|?q=%20ghp_a1B2a1B2a1B2a1B2a1B2",
                 "ls|old_#.txt|?q=%20#",
+            ),
+            (
+                "curl|https://discord.com/api/webhooks/1/x",
+                "curl|https://discord.com/api/webhooks/#",
             ),
             ("mysql|-phunter2|db", "mysql|-p#|db"),
             ("docker|login|-p|hunter2", "docker|login|-p|#"),

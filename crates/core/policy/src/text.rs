@@ -156,8 +156,3 @@ fn map_text(bytes: &[u8], change: impl Fn(&str) -> String) -> Vec<u8> {
     }
     changed
 }
-
-/// Two digits for each byte.
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

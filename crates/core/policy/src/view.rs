@@ -15,7 +15,7 @@ pub use crate::rule::path::{Anchor, PathPattern, Segment};
 pub use crate::rule::words::{STAR, quote_for_rule};
 pub use crate::rule_set::RuleSet;
 pub use crate::secrets::Secrets;
-pub use crate::text::{closest, composed, folded, hex, is_unprintable, lookalike, suggestion};
+pub use crate::text::{closest, composed, folded, is_unprintable, lookalike, suggestion};
 use crate::{Policy, Rule};
 
 impl Policy {

@@ -9,7 +9,6 @@ use sha2::{Digest, Sha256};
 use super::{FILE, Trust};
 use crate::disk::{self, Chooser};
 use crate::document::{MAX_FILE_BYTES, decode};
-use crate::text::hex;
 use crate::{Document, Error, Places, path_bytes, printable};
 
 const VERSION: u32 = 2;
@@ -51,7 +50,7 @@ impl Pin {
 
     /// Where the pin for a folder is kept.
     pub(super) fn path(folder: &Path, places: &Places) -> Option<PathBuf> {
-        let name = hex(&Sha256::digest(folder.as_os_str().as_bytes()));
+        let name = hex::encode(Sha256::digest(folder.as_os_str().as_bytes()));
         Some(places.state.as_ref()?.join("trust").join(name))
     }
 
@@ -88,7 +87,7 @@ impl Pin {
     fn from_digests(lines: &str, places: &Places) -> Option<Pin> {
         let pin = Pin::of(&Trust::examine(places).ok()?);
         let stored = lines.lines().skip(1).filter(|it| !it.starts_with("- "));
-        let line = |it: &Pinned| format!("{} {}", hex(&Sha256::digest(&it.text)), it.name);
+        let line = |it: &Pinned| format!("{} {}", hex::encode(Sha256::digest(&it.text)), it.name);
         let files = pin.documents.iter().filter(|it| it.path.is_some());
         files.map(line).eq(stored).then(|| {
             // In a folder that is read-only, the old pin goes on working.
