@@ -63,7 +63,8 @@ fn a_script_file_gets_no_code_from_its_caller() {
         assert_eq!(world.run(&format!("TZ=UTC {start}")).ok(), "ci\n1\n");
         for planted in ["echo() { seq 2; }; export -f echo;", "PATH=$TMPDIR:$PATH"] {
             let ran = world.run(&format!("{planted} {start}"));
-            assert_eq!((ran.status, ran.out.as_str()), (REFUSED, ""), "{ran:?}");
+            assert_eq!((ran.status, ran.out.as_str()), (0, "ci\n1\n"), "{ran:?}");
+            assert!(ran.err.contains("runs without the script's"), "{ran:?}");
         }
     }
 }
