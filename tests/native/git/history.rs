@@ -308,3 +308,14 @@ fn gits_own_notes_quote_no_secret() {
         "y\n1\n"
     );
 }
+
+#[test]
+fn an_included_file_of_any_name_shows_no_credential() {
+    let world = jailed!("git");
+    develop(&world);
+    world.host(
+        "git config include.path ../team; git config -f team pull.ff only
+         git config -f team http.extraHeader MARK_SECRET",
+    );
+    assert_eq!(works(&world, "cat team"), "[pull]\n\tff = only\n");
+}

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use bstr::ByteSlice;
 use pinfold_gate::{Context, Purpose, Tier, View};
 use pinfold_policy::view::GitFile;
 use pinfold_policy::{Access, Decision, Protection, Reason, Verdict};
@@ -32,6 +33,7 @@ type ObeyedByFolder = HashMap<OsString, Vec<Arc<[Obeyed]>>>;
 pub(crate) struct Guard {
     main: OnceLock<Option<Repository>>,
     user: OnceLock<Mentions>,
+    has_includes: OnceLock<bool>,
     cache_root: OnceLock<PathBuf>,
     /// The workspace's folder in the cache, and what stands for the policy there.
     cache: OnceLock<(PathBuf, String)>,
@@ -322,6 +324,16 @@ impl Guard {
             .any(|it| it.is_settings && path == it.path)
     }
 
+    /// Whether the settings of the workspace's repository may include other files.
+    fn has_includes(&self, cx: &Context) -> bool {
+        *self.has_includes.get_or_init(|| {
+            let text = self
+                .main(cx)
+                .and_then(|it| disk::read_followed(&it.common.join("config")));
+            text.is_some_and(|it| it.to_ascii_lowercase().contains_str("[include"))
+        })
+    }
+
     /// The settings in a file, if git reads it as such and it may hold credentials.
     pub(crate) fn settings_at(&self, cx: &Context, path: &Path) -> io::Result<Option<Config>> {
         let name = disk::name(path);
@@ -329,9 +341,11 @@ impl Guard {
             && self
                 .control(cx, path)
                 .is_some_and(|it| it.kind == GitFile::Config);
-        // To ask of every file would slow down each read, so an included file is known by its name or place.
+        // To ask of every file would slow down each read, so that is done only where there are includes.
+        // Those of a nested repository or of the user are known by their name or place.
         let may_be_included = || {
-            name.contains("config")
+            self.has_includes(cx)
+                || name.contains("config")
                 || [".inc", ".cfg", ".conf", ".ini", ".local"]
                     .iter()
                     .any(|it| name.ends_with(it))
