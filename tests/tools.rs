@@ -362,6 +362,7 @@ fn edit_changes_no_other_byte() {
             "not UTF-8",
         ),
         (utf16("x=1"), "1", "é", "not UTF-8"),
+        (b"\xff\xfe\0\0a\0\0\0".to_vec(), "a", "bb", "UTF-32"),
         (b"\x95\x5c".to_vec(), "\\", "/", "half of a character"),
     ] {
         world.write("e.txt", &bytes);

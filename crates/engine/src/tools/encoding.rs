@@ -8,7 +8,11 @@ pub(super) const SNIFFED_BYTES: usize = 8000;
 /// The UTF-16 that a file's byte order mark names. UTF-32's mark starts with the same bytes.
 pub(super) fn utf16(start: &[u8]) -> Option<&'static Encoding> {
     let (encoding, _) = Encoding::for_bom(start)?;
-    (encoding != UTF_8 && !start.starts_with(b"\xff\xfe\0\0")).then_some(encoding)
+    (encoding != UTF_8 && !is_utf32(start)).then_some(encoding)
+}
+
+pub(super) fn is_utf32(start: &[u8]) -> bool {
+    start.starts_with(b"\xff\xfe\0\0") || start.starts_with(b"\0\0\xfe\xff")
 }
 
 pub(super) fn is_binary(start: &[u8]) -> bool {

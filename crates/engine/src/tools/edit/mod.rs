@@ -121,6 +121,9 @@ struct Text {
 
 impl Text {
     fn decode(bytes: Vec<u8>) -> Result<Text, String> {
+        if encoding::is_utf32(&bytes) {
+            return Err("it is UTF-32; convert it to UTF-8 first, as with `iconv`".to_owned());
+        }
         let Some(utf16) = encoding::utf16(&bytes) else {
             return Ok(Text { bytes, utf16: None });
         };

@@ -45,7 +45,7 @@ impl Ignores {
         }
         let mut builder = GitignoreBuilder::new(folder);
         for text in texts {
-            for line in text.trim_start_matches('\u{feff}').lines() {
+            for line in text.lines() {
                 // As in git, a malformed pattern matches nothing.
                 let _ = builder.add_line(None, line);
             }
@@ -80,5 +80,10 @@ fn read(cx: &Context, file: &Path) -> Option<String> {
         .take(MAX_BYTES)
         .read_to_end(&mut bytes)
         .ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(
+        encoding_rs::UTF_8
+            .decode_with_bom_removal(&bytes)
+            .0
+            .into_owned(),
+    )
 }
