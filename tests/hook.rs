@@ -295,3 +295,14 @@ fn a_project_in_a_subfolder_has_the_policy_above_it() {
     assert_eq!(host.file("Read", "a.txt"), "allow");
     assert_eq!(host.bash("cat rows.db notes.txt ../a.txt").out, "alpha\n");
 }
+
+#[test]
+fn a_search_is_refused_where_it_would_meet_a_hard_link_to_a_secret() {
+    let world = World::new();
+    world.policy(EVERYTHING, &[], "");
+    world.write("docs/a.md", "open\n");
+    let input = json!({"pattern": ".", "path": world.ws.join("docs")});
+    assert_eq!(Host::new(&world).decide("Grep", input.clone()), "allow");
+    world.host("ln .env docs/notes.md");
+    assert_eq!(Host::new(&world).decide("Grep", input), "deny");
+}

@@ -190,3 +190,21 @@ fn a_file_that_only_denies_is_compared_as_a_ceiling_too() {
         );
     }
 }
+
+#[test]
+fn a_protected_path_that_a_person_may_now_approve_is_a_widening() {
+    let world = World::new();
+    let (open, closed) = (
+        "allow = ['Edit']",
+        "allow = ['Edit']\ndeny = ['Edit(./.claude)']",
+    );
+    let ran = diff(&world, closed, open, &["--json"]);
+    let found = &ran.json()["widenings"][0];
+    assert_eq!((ran.status, &found["route"]), (1, &json!("approval")));
+    assert_eq!(found["new"]["decision"], "ask");
+    assert_eq!(ran.json()["witnesses"], json!([]));
+    assert_eq!(diff(&world, open, closed, &[]).status, 0);
+    // Nobody is asked about git's control files.
+    let git = "allow = ['Edit']\ndeny = ['Edit(./.git/hooks)']";
+    assert_eq!(diff(&world, git, open, &[]).status, 0);
+}

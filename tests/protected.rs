@@ -116,3 +116,31 @@ fn the_example_ceiling_only_takes_away() {
     );
     assert!(!world.exists(".vscode"));
 }
+
+#[test]
+fn links_and_imports_count_in_any_folder_and_any_punctuation() {
+    let world = World::new();
+    world.policy(EVERYTHING, &[], "unprotect = ['./lib/free.md']");
+    world.write(
+        "CLAUDE.md",
+        "See @README, **@docs/a.mdx** and (@docs/b.md#top). Ask @someone.\n",
+    );
+    world.write("lib/GEMINI.md", "@notes.md @free.md\n");
+    world.write("lib/notes.md", "@deep/more.md\n");
+    world.write("README", "");
+    world.host("mkdir -p pkg/shared; ln -s shared pkg/.claude; ln -s rules.txt pkg/AGENTS.md");
+    for path in [
+        "README",
+        "docs/a.mdx",
+        "docs/b.md",
+        "lib/notes.md",
+        "lib/deep/more.md",
+        "pkg/shared/settings.json",
+        "pkg/rules.txt",
+    ] {
+        assert!(!can_write(&world, path), "{path}");
+    }
+    for path in ["someone", "lib/free.md", "lib/other.md", "pkg/other.txt"] {
+        assert!(can_write(&world, path), "{path}");
+    }
+}

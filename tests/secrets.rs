@@ -46,11 +46,23 @@ fn the_usual_secrets_are_closed_and_their_lookalikes_are_not() {
         "web/.npmrc",
         ".cargo/config.toml",
         ".mcp.json",
+        "api.env.production",
+        "cypress.env.json",
+        ".Renviron",
+        ".streamlit/secrets.toml",
+        "android/local.properties",
+        "pkg/mod/billing/.env",
     ];
     secrets
         .iter()
         .for_each(|name| world.write(name, "TOKEN=MARK_SECRET\n"));
-    for name in ["tls.pem", "deploy_key", "project-0123456789ab.json"] {
+    for name in [
+        "tls.pem",
+        "deploy_key",
+        "id_forge",
+        "sa.json",
+        "project-0123456789ab.json",
+    ] {
         world.write(name, format!("{CERTIFICATE}{KEY}"));
     }
     let open = [
@@ -60,6 +72,8 @@ fn the_usual_secrets_are_closed_and_their_lookalikes_are_not() {
         "src/env.rs",
         ".npmrc",
         "en/keys.json",
+        "py/.env/pyvenv.cfg",
+        "go/pkg/mod/r.test/dep/.env",
         "x.env/a.go",
         "node_modules/dep/.env",
         "node_modules/dep/test.key",
@@ -165,6 +179,13 @@ fn a_native_program_gets_a_stand_in_but_not_past_a_deny() {
         "{ran:?}"
     );
     assert_eq!(ran.ok(), "['#', '#', '#'] a=1\n//r.test/:_authToken=\n\n");
+    let failed = world.run(&python(
+        "import os; print(len(open('.env').read()) - os.stat('.env').st_size); exit(1)",
+    ));
+    assert!(
+        failed.out == "0\n" && !failed.err.contains("`show`"),
+        "{failed:?}"
+    );
     let cargo = python("print(open('../home/.cargo/config.toml').read())");
     assert_eq!(
         world.run_with(&["--allow", "Read(~/.cargo)"], &cargo).ok(),
@@ -295,4 +316,39 @@ fn a_write_never_reaches_a_files_other_names() {
         world.pinfold(&["undo"]);
         assert_eq!(world.read("lib"), "theirs\n", "{script}");
     }
+}
+
+#[test]
+fn what_a_secret_name_leads_to_is_closed_in_any_folder() {
+    let world = World::new();
+    open_policy(&world, WASI_ONLY);
+    for name in ["app/conf/real", "keys/work", "cloud/credentials~"] {
+        world.write(name, "MARK_SECRET\n");
+    }
+    world.write("rc", "_authToken=MARK_SECRET\n");
+    world.write("app/rc", "save-exact=true\n");
+    world.host("ln -s conf/real app/.env; ln -s keys .ssh; ln -s cloud .aws; ln -s rc .npmrc; ln -s rc app/.npmrc; ln -s . .gnupg");
+    let ran = world.run("cat app/conf/real keys/work cloud/credentials~ rc app/rc a.txt");
+    assert_eq!(ran.out, "save-exact=true\nalpha\n");
+    assert_ne!(world.run("mv app/conf moved").status, 0);
+}
+
+#[test]
+fn a_cache_tag_does_not_end_the_search_for_hard_links() {
+    let world = World::new();
+    open_policy(&world, WASI_ONLY);
+    world.write("app/conf/.env", "MARK_SECRET\n");
+    world.host("ln app/conf/.env notes");
+    let ran = world.run("touch CACHEDIR.TAG app/CACHEDIR.TAG; cat notes a.txt");
+    assert_eq!(ran.out, "alpha\n");
+}
+
+#[test]
+fn a_key_after_many_certificates_is_secret() {
+    let world = World::new();
+    open_policy(&world, WASI_ONLY);
+    world.write("all.pem", CERTIFICATE.repeat(20_000) + KEY);
+    world.write("locales/en/auth.json", r#"{"password": "Password"}"#);
+    let ran = world.run("tail -n 3 all.pem; cat locales/en/auth.json");
+    assert_eq!(ran.out, r#"{"password": "Password"}"#);
 }

@@ -182,7 +182,7 @@ fn paths() {
     check(
         &["Read"],
         &["Read", "Edit(./CLAUDE.md)", "-Edit(./*/*)"],
-        &[],
+        &["Edit(CLAUDE.md) Approval"],
     );
     check(&["Read"], &["Read", "Edit(./.git/h*)"], &["Edit(.git/h)"]);
     check(&["Read([a-m])", "Read([!a-m])"], &["Read(?)"], &[]);

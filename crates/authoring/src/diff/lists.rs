@@ -9,7 +9,7 @@ use pinfold_policy::view::{
     BARE_MARK, Catalog, DEPENDENCIES, Entry, GIT_FILES, GIT_FOLDERS, GIT_MODULES, GitFile, Mark,
     PROTECTED, RuleSet, SECRETS, Segment, Token, below, bytes,
 };
-use pinfold_policy::{Call, Policy, Reason};
+use pinfold_policy::{Call, Policy, Reason, Verdict};
 
 use super::automata::{EMPTY, EVERYTHING, Language, NOTHING};
 use super::paths::{Paths, path};
@@ -83,9 +83,10 @@ impl Comparison<'_> {
         let (Call::Read(file) | Call::Edit(file)) = call else {
             return None;
         };
-        let (list, is_secrecy) = match route.decide(self.new, call).reason {
+        let decision = route.decide(self.new, call);
+        let (list, is_secrecy) = match decision.reason {
             Reason::Secret(_) => (&SECRECY, true),
-            Reason::Protected(_) => (&PROTECTION, false),
+            Reason::Protected(_) if decision.verdict == Verdict::Deny => (&PROTECTION, false),
             _ => return None,
         };
         let inside = below(bytes(self.new.workspace()), bytes(file));

@@ -88,6 +88,8 @@ pub enum Route {
     Child,
     /// By a native program, in one of the jail's system folders.
     SystemFolder,
+    /// With a person's approval, since the path is protected.
+    Approval,
     /// Through any allowed host that leads to this address, taken to be a private one.
     Address,
 }
@@ -106,10 +108,18 @@ impl Route {
             (Route::SystemFolder, Call::Read(path)) => {
                 policy.decide_file_on(&SystemFolders, Access::Read, path, path)
             }
+            (Route::Approval, Call::Edit(path)) => {
+                policy.offer_approval(&NoFiles, path, path, policy.decide(call))
+            }
             _ => policy.decide(call),
         }
     }
 }
+
+/// For decisions by name alone.
+struct NoFiles;
+
+impl Disk for NoFiles {}
 
 /// The host as a native program sees it.
 struct SystemFolders;
@@ -296,6 +306,11 @@ impl Comparison<'_> {
     /// Whether the call gets a milder verdict. If so it is reported, once for each cause.
     fn consider(&mut self, call: Call, route: Route) -> bool {
         let (old, new) = (route.decide(self.old, &call), route.decide(self.new, &call));
+        let is_approved = new.verdict < old.verdict && matches!(new.reason, Reason::Protected(_));
+        // The direct route has reported on every other path.
+        if route == Route::Approval && !is_approved {
+            return true;
+        }
         if new.verdict >= old.verdict {
             return false;
         }

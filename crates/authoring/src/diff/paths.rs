@@ -47,8 +47,42 @@ impl Comparison<'_> {
                 }
             }
         }
+        self.approvals();
         if self.new.native().enabled && self.can_start_program() {
             self.system_folders();
+        }
+    }
+
+    /// A protected path that the rules no longer refuse is one that a person can be asked for.
+    fn approvals(&mut self) {
+        for inside in [true, false] {
+            let mut paths = Paths::new(self.automata, self.new, inside);
+            let [old, new] = [self.old, self.new].map(|policy| {
+                let layers = policy.layers();
+                let mut filters: Vec<Filter> = layers
+                    .map(|it| paths.filter(it, Tool::Edit, Verdict::Ask))
+                    .collect();
+                let mut restrictions = paths.marked(policy, &SECRECY);
+                restrictions.push(paths.protected(policy));
+                filters.push(Filter {
+                    grants: vec![EVERYTHING],
+                    restrictions,
+                });
+                filters
+            });
+            let (domain, ignored) = (paths.domain(), paths.locked(self.old, self.new, Tool::Edit));
+            let (start, question) = (
+                paths.start,
+                Question {
+                    domain,
+                    ignored,
+                    old,
+                    new,
+                },
+            );
+            self.answer(&question, Route::Approval, "files", |text| {
+                Call::Edit(path(&start, text))
+            });
         }
     }
 

@@ -118,7 +118,7 @@ impl Source {
         let files = named.into_iter().chain(usual);
         for file in files.filter(|file| is_outside(file, &places.workspace)) {
             let bytes = fs::read(file).unwrap_or_default();
-            for (key, value) in settings(&String::from_utf8_lossy(&bytes)) {
+            for (key, value) in settings(&encoding_rs::UTF_8.decode(&bytes).0) {
                 if key.ends_with(self.key) {
                     entries.push((key == self.key, value));
                 }
@@ -145,7 +145,7 @@ fn is_outside(file: &Path, workspace: &Path) -> bool {
 /// The `key = value` and `key: value` lines that INI, TOML and YAML share. An indented URL goes on the line before.
 fn settings(text: &str) -> Vec<(String, String)> {
     let mut settings: Vec<(String, String)> = Vec::new();
-    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+    for line in text.lines().map(str::trim) {
         let line = line.split(" #").next().unwrap_or(line);
         let pair = line.split_once('=').or_else(|| line.split_once(": "));
         match (pair, settings.last_mut()) {

@@ -93,13 +93,22 @@ pub fn blank_arguments(argv: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     masked(&argv.join(&NEXT_WORD), MASK).map_or(argv, words)
 }
 
+/// The text less each token of a well-known service.
+pub(crate) fn without_tokens(text: &[u8]) -> Vec<u8> {
+    let words = text.chunk_by(|&one, &next| is_in_word(one) == is_in_word(next));
+    let kept = words.filter(|word| token(word).is_none());
+    kept.flatten().copied().collect()
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
+}
+
 /// `None` if nothing is to be masked.
 fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
     let (mut result, mut copied, mut at, mut takes_password) = (Vec::new(), 0, 0, false);
     while let Some(rest) = text.get(at..).filter(|it| !it.is_empty()) {
-        let word = prefix(rest, |it| {
-            it.is_ascii_alphanumeric() || b"_-.".contains(&it)
-        });
+        let word = prefix(rest, is_in_word);
         // Every logged path comes by here, and a folder's short name neither is a credential nor announces one.
         if word.len() < SHORTEST_HOOK_HOST
             && !takes_password

@@ -30,7 +30,9 @@ pub(super) fn require(call: &ToolCall, root: &Path, need: Access) -> Result<(), 
                 continue;
             }
             let access = if enters { Access::List } else { Access::Read };
-            let is_plainly_allowed = !is_link
+            // A file may be a hard link to a secret, which its name does not show.
+            let is_plainly_allowed = enters
+                && !is_link
                 && (cx.decide_path(access, &path, &resolved.join(&entry.name))).verdict
                     == Verdict::Allow;
             if !is_plainly_allowed {

@@ -249,6 +249,7 @@ fn route_words(route: Route) -> (&'static str, &'static str) {
         Route::Builtin => ("builtin", ", a shell builtin"),
         Route::Child => ("unit", ", started by an allowed script or native program"),
         Route::SystemFolder => ("system-folder", ", by a native program"),
+        Route::Approval => ("approval", ", if a person approves"),
         Route::Address => ("address", ", through an allowed host that leads there"),
         _ => ("direct", ""),
     }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use pinfold_policy::{Access, Call, Decision, Reason};
@@ -28,8 +28,7 @@ type Identity = (u64, u64);
 #[derive(Debug, Default)]
 pub(crate) struct Aliases {
     hard: Mutex<HardLinks>,
-    /// Where each symbolic link with a secret's name in the workspace's root leads, and that link.
-    symbolic: OnceLock<Vec<(PathBuf, PathBuf)>>,
+    pub(super) symbolic: super::leads::Leads,
 }
 
 #[derive(Debug, Default)]
@@ -58,31 +57,7 @@ impl Gate {
             .or_insert(file.nlink == 1);
     }
 
-    /// The secret's name that leads to this file, as `.env` does after `ln -s envs/production .env`.
-    pub(super) fn secret_link_to(&self, resolved: &Path) -> Option<&Path> {
-        let links = self.aliases.symbolic.get_or_init(|| {
-            let workspace = self.policy.workspace();
-            let links = self
-                .entries(workspace)
-                .into_iter()
-                .filter(|it| it.kind == Kind::Symlink);
-            let lead = |link: PathBuf| {
-                let target = self.resolve(&Given::new(&link).ok()?, true);
-                let is_secret = self.policy.conceals(&link, Vec::new);
-                (is_secret && target.found.ok()??.is_file()).then_some((target.path, link))
-            };
-            links
-                .map(|it| workspace.join(it.name))
-                .filter_map(lead)
-                .collect()
-        });
-        links
-            .iter()
-            .find(|(target, _)| target == resolved)
-            .map(|(_, link)| link.as_path())
-    }
-
-    fn entries(&self, folder: &Path) -> Vec<Entry> {
+    pub(super) fn entries(&self, folder: &Path) -> Vec<Entry> {
         let opened = self.open_exact(folder, OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty());
         opened
             .ok()
@@ -127,7 +102,7 @@ impl Context {
         ))
     }
 
-    /// Looks in the workspace less its packages and caches, and outside it wherever a hidden name could be.
+    /// Looks in the workspace less its packages and cargo's output, and outside it wherever a hidden name could be.
     fn search_hidden_links(&self) -> io::Result<HashMap<Identity, PathBuf>> {
         let (gate, policy, mut hidden) = (&*self.shared.gate, self.policy(), HashMap::new());
         let workspace = policy.workspace();
@@ -155,7 +130,10 @@ impl Context {
                 continue;
             }
             let entries = gate.entries(&path);
-            let is_cache = entries.iter().any(|it| it.name == "CACHEDIR.TAG");
+            // Any tool can write the tag, so it counts only where cargo puts it.
+            let is_cache = path != workspace
+                && path.ends_with("target")
+                && entries.iter().any(|it| it.name == "CACHEDIR.TAG");
             let is_source = |inner: &Path| {
                 inner.starts_with(workspace)
                     && !is_cache

@@ -125,14 +125,10 @@ impl Context {
 
     fn decide_by_policy(&self, access: Access, given: &Path, resolved: &Path) -> Decision {
         let gate = &*self.shared.gate;
-        let decide = |given| self.policy().decide_file_on(gate, access, given, resolved);
-        let decision = decide(given);
+        let decision = self.policy().decide_file_on(gate, access, given, resolved);
         match access {
             Access::Read | Access::Edit if decision.verdict != Verdict::Deny => {
-                let by_link = gate.secret_link_to(resolved).map(decide);
-                by_link
-                    .filter(|it| it.verdict == Verdict::Deny)
-                    .unwrap_or(decision)
+                gate.refusal_by_lead(access, resolved).unwrap_or(decision)
             }
             _ => decision,
         }

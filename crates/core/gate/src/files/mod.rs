@@ -9,6 +9,7 @@ mod change;
 mod decide;
 mod exact;
 mod inspect;
+mod leads;
 mod lock;
 mod metadata;
 #[cfg(target_os = "linux")]

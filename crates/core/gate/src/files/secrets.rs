@@ -65,7 +65,8 @@ impl crate::Context {
         // The real file stays closed, which the log says, but the program has been refused nothing.
         let decided = crate::Decided {
             call,
-            decision,
+            // If the program fails for any cause, this is shown, so it must not suggest opening the secret.
+            decision: Decision::refuse(Reason::Other("the program got a stand-in".to_owned())),
             tier: self.tier,
             allowed: false,
             probe: true,
@@ -83,7 +84,17 @@ impl crate::Context {
             "stand-in",
             rustix::fs::MemfdFlags::CLOEXEC,
         )?);
-        file.write_all(&stand_in.contents(|| self.shared.gate.start_of(&target.resolved).ok()))?;
+        let mut contents = stand_in.contents(|| self.shared.gate.start_of(&target.resolved).ok());
+        // Archivers, as in `npm pack`, give up on a file whose size is not the one in the listing.
+        if stand_in == StandIn::Comment {
+            let size = target.metadata()?.size.min(SECRET_SAMPLE_BYTES);
+            contents.pop();
+            contents.resize(usize::try_from(size).unwrap_or_default(), b' ');
+            if let [_, .., end] = contents.as_mut_slice() {
+                *end = b'\n';
+            }
+        }
+        file.write_all(&contents)?;
         file.rewind()?;
         Ok(Some(file.into()))
     }

@@ -6,26 +6,51 @@ use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
 
-/// How the name of a setting that holds a credential ends.
-const NAME: &str = r"(?:token|secret|password|passwd|passphrase|pwd|[_.-]pass|_pat|auth|authident|authorization|credentials?|(?:api|access|secret|private|signing|license|encryption|master|app|_)[-_.]?key|key[-_](?:data|base)|connection_?string|bundle_\w+__(?:com|org|net|io|dev))";
+use crate::secrets::without_tokens;
 
-/// A value: in triple quotes, in quotes, as a YAML block, or to the line's end. Each has one group.
-const VALUE: &str = r#"(?:"""((?s:.*?))"""|'''((?s:.*?))'''|"((?:\\.|[^"\\])*)"|'([^']*)'|([|>][-+]?\r?\n(?:[ \t]+\S+\r?(?:\n|$))+)|(\S(?:\\\r?\n|[^\r\n])*))"#;
+/// Each search may run to the text's end, so a hostile file could otherwise take hours.
+const MAX_SEARCHES: usize = 256;
+
+/// How the name of a setting that holds a credential ends.
+const NAME: &str = concat!(
+    r"(?:token|secret|password|passwd|passphrase|pwd|[_.-]pass|(?-i:Pass)|_pat|jwt|cookie|bearer",
+    r"|auth|authident|authorization|credentials?|connection_?string|webhook(?:_?url)?",
+    r#"|(?:api|access|account|secret|private|signing|license|encryption|master|app|_|"|(?m:^))[-_.]?key"#,
+    r"|key[-_](?:data|base)|bundle_[\w:/-]+__(?:com|org|net|io|dev|test|internal|local|\w\w)\b/?)(?:_?\d+)?",
+);
+
+/// A value: in triple quotes, in quotes, a list, a constant, the start of a table, or to the line's end. Each has one
+/// group. A table is then searched for its own credentials.
+const VALUE: &str = concat!(
+    r#"(?:"""((?s:.*?))"""|"#,
+    r#"'''((?s:.*?))'''|"((?:\\.|[^"\\])*)"|'((?:''|[^'])*)'|\[(\s*["'][^\]]*)(?:\]|$)|(true|false|null)[,}]|(\{)[" ]"#,
+    r"|(\S(?:\\\r?\n|[^\r\n])*)|())",
+);
 
 /// The forms that a credential has in settings. Whichever group matches is the credential.
 static CREDENTIAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
     compile(&[
         r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?s:.*?)(?:-----END[A-Z0-9 ]*-----|$))",
+        // Tables whose every value is one: Composer's, .NET's, NuGet's, and a Kubernetes secret's.
+        r#""(?:git\w+-(?:oauth|token)|bearer|connectionstrings|tokens|secrets|api_?keys)"\s*:\s*\{([^{}]*)\}"#,
+        r"<apikeys>((?s:.*?))(?:</apikeys>|$)",
+        r"(?m)^(?:string)?data:[ \t]*(\r?\n(?:[ \t]+\S.*\n?)+)",
+        &format!(r#"{NAME}"\s*:\s*"((?:\\.|[^"\\])*)""#),
         &format!(r#"{NAME}["']?[ \t]*[=:][ \t]*{VALUE}"#),
-        // Yarn's `"name" "value"`, an option in a list of arguments, XML's element, and NuGet's attribute.
+        // Yarn's `"name" "value"`, the same without quotes, and an option in a list of arguments.
         &format!(r#"{NAME}"?[ \t]+"([^"\r\n]*)""#),
+        &format!(r#"(?m)^[ \t"]*[\w./:-]*{NAME}"?[ \t]+([^\s=:"]\S*)[ \t\r]*$"#),
         &format!(r#""--[\w-]*(?:{NAME}|key)",\s*"([^"]*)""#),
-        &format!(r"<\w*{NAME}>([^<]*)</"),
-        &format!(r#"{NAME}"\s+value="([^"]*)""#),
-        r"(?m)^[ \t]*(?:--?)?(?:proxy-)?user[ \t]*=?[ \t]*(\S+:\S+)",
-        r"\bhttps?://([^/\s@]+@)",
-        r"://([^/\s@:]*:[^/\s@]+@)",
-        r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[bp]-|sk-|sk_live_|npm_)[a-z0-9_-]{20,})",
+        // XML's element, Maven's header, and NuGet's attribute.
+        &format!(r"<\w*(?:{NAME}|master)>(\s*<!\[CDATA\[(?s:.*?)(?:\]\]>\s*|$)|[^<]*)(?:</|$)"),
+        &format!(r"{NAME}</name>\s*<value>([^<]*)<"),
+        &format!(r#"{NAME}["']\s+value\s*=\s*(?:"([^"]*)"|'([^']*)')"#),
+        &format!(r#"value="([^"]*)"\s+key="\w*{NAME}""#),
+        // curl's login, and those in an address.
+        r"(?m)^[ \t]*(?:-u|(?:--?)?(?:proxy-)?user)[ \t]*=?[ \t]*(\S+:.+)",
+        r#"\bhttps?://([^/\s"]+@)"#,
+        r#"://([^/\s@:]*:[^/\s"]+@)"#,
+        r"(/t/[\w-]{8,})/",
     ])
 });
 
@@ -35,6 +60,8 @@ static HARMLESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     compile(&[
         &format!(r"^(?:bearer |[\w-]*:|{VARIABLE}:)?{VARIABLE}@?\s*$"),
         r"^(?:true|false|null|[{\[]|\{\}|\[\])?,?\s*$",
+        // Lines of a template that are filled in from elsewhere.
+        r#"^(?:\s*(?:[\w.-]+: +)?"?\{\{-? *[.$a-z][^{}\n]*\}\}"?)+\s*$"#,
     ])
 });
 
@@ -69,42 +96,68 @@ fn text(contents: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(contents).0
 }
 
-/// Where the credentials are. Should a pattern not compile, the whole text is one.
+/// Where the credentials are. Should a pattern not compile, or the searches be too many, the whole text is one.
 fn places(text: &str) -> Vec<Range<usize>> {
     let (Some(credential), Some(harmless)) = (&*CREDENTIAL, &*HARMLESS) else {
         return std::iter::once(0..text.len()).collect();
     };
     let (mut places, mut found, mut start) = (Vec::new(), credential.create_captures(), 0);
-    loop {
+    for _ in 0..MAX_SEARCHES {
         credential.captures(regex_automata::Input::new(text).range(start..), &mut found);
         let Some(value) = found.iter().skip(1).flatten().next() else {
             return places;
         };
-        let written = text.as_bytes().get(value.range()).unwrap_or_default();
-        // A table under such a name is searched for its own credentials.
-        let is_table = written.starts_with(b"{\"") || written.starts_with(b"{ ");
-        start = if is_table { value.start } else { value.end };
-        if !is_table && !harmless.is_match(written) {
-            places.push(value.range());
+        let value = with_block(text, value.range());
+        let written = text.as_bytes().get(value.clone()).unwrap_or_default();
+        start = value.end;
+        if !harmless.is_match(written) {
+            places.push(value);
         }
     }
+    std::iter::once(0..text.len()).collect()
+}
+
+/// A value that YAML continues on the lines that are indented further, with those. A table's lines are no value.
+fn with_block(text: &str, value: Range<usize>) -> Range<usize> {
+    let (Some(before), Some(written), Some(after)) = (
+        text.get(..value.start),
+        text.get(value.clone()),
+        text.get(value.end..),
+    ) else {
+        return value;
+    };
+    let is_block = written.starts_with(['|', '>']);
+    if !before.trim_end_matches([' ', '\t']).ends_with(':') || !(is_block || written.is_empty()) {
+        return value;
+    }
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let own = before.lines().next_back().map_or(0, indent);
+    let is_part = |line: &&str| {
+        let is_table = line.contains(": ") || line.trim_end().ends_with(':');
+        let is_item = indent(line) == own && line.trim_start().starts_with("- ");
+        line.trim().is_empty() || ((indent(line) > own || is_item) && (is_block || !is_table))
+    };
+    let lines = after.split_inclusive('\n').take_while(is_part);
+    value.start..value.end + lines.map(str::len).sum::<usize>()
 }
 
 pub(super) fn has_credential(settings: &[u8]) -> bool {
-    !places(&text(settings)).is_empty()
+    remove(settings) != text(settings)
 }
 
 /// The settings with each credential made empty, which leaves them well-formed.
 pub(super) fn remove(settings: &[u8]) -> String {
-    let mut bytes = text(settings).into_owned().into_bytes();
-    for place in places(&text(settings)).into_iter().rev() {
+    let text = text(settings);
+    let (mut kept, mut copied) = (Vec::new(), 0);
+    for place in places(&text) {
+        kept.extend(text.as_bytes().get(copied..place.start).unwrap_or_default());
         // A YAML block takes its last line end with it.
-        let line_end = bytes
-            .get(place.clone())
-            .is_some_and(|it| it.ends_with(b"\n"));
-        bytes.splice(place, line_end.then_some(b'\n'));
+        let taken = text.as_bytes().get(place.clone());
+        kept.extend(taken.and_then(<[u8]>::last).filter(|&&it| it == b'\n'));
+        copied = place.end;
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    kept.extend(text.as_bytes().get(copied..).unwrap_or_default());
+    String::from_utf8_lossy(&without_tokens(&kept)).into_owned()
 }
 
 /// The labels of the PEM blocks, such as `CERTIFICATE`.
@@ -117,6 +170,8 @@ pub(super) fn has_private_key(contents: &[u8]) -> bool {
     let text = text(contents);
     labels(&text).any(|label| label.contains("PRIVATE KEY") || label.contains("Static key"))
         || text.starts_with("PuTTY-User-Key-File")
+        || text.lines().any(|line| line.starts_with("AGE-SECRET-KEY-"))
+        || (text.contains("\"service_account\"") && text.contains("\"private_key\""))
 }
 
 /// Whether it is empty, an SSH public key, or PEM blocks that are all public.
@@ -182,6 +237,63 @@ mod tests {
             ("BUNDLE_GEMS__R__COM: \"me:X\"", "BUNDLE_GEMS__R__COM: \"\""),
             ("user = me:X", "user = "),
             ("_authToken=${TOKEN:-X}", "_authToken="),
+            (
+                "registry=https://me:X@X@r.test/",
+                "registry=https://r.test/",
+            ),
+            ("- https://r.test/t/XXXXXXXX/c", "- https://r.test/c"),
+            (
+                "a:\n  password: >-\n    X X: X\n\n    X\n  b: 1\n",
+                "a:\n  password: \n  b: 1\n",
+            ),
+            ("api-key:\n- a=X\n- b=X\nmodel: m", "api-key:\nmodel: m"),
+            (
+                "password:\n  X\nauth:\n  user: me",
+                "password:\nauth:\n  user: me",
+            ),
+            ("password: 'X''X'", "password: ''"),
+            (
+                "kind: Secret\ndata:\n  db: X\ntype: t",
+                "kind: Secret\ndata:\ntype: t",
+            ),
+            ("{\"token\":\n\"X\"}", "{\"token\":\n\"\"}"),
+            ("token = [\n\"X\",\n]", "token = [\n]"),
+            (
+                "{\"github-oauth\": {\"r.test\": \"X\"}}",
+                "{\"github-oauth\": {}}",
+            ),
+            (
+                "<password><![CDATA[X<X]]></password>",
+                "<password></password>",
+            ),
+            (
+                "<name>Private-Token</name>\n<value>X</value>",
+                "<name>Private-Token</name>\n<value></value>",
+            ),
+            (
+                "<add key='Password' value='X'/>",
+                "<add key='Password' value=''/>",
+            ),
+            (
+                "<add value=\"X\" key=\"Password\"/>",
+                "<add value=\"\" key=\"Password\"/>",
+            ),
+            (
+                "<apikeys><add key=\"r\" value=\"X\"/></apikeys>",
+                "<apikeys></apikeys>",
+            ),
+            (
+                "BUNDLE_MY___GEMS__CO__UK: \"X\"",
+                "BUNDLE_MY___GEMS__CO__UK: \"\"",
+            ),
+            (
+                "mavenPass=X\nrepo.password X\nTOKEN_2=X",
+                "mavenPass=\nrepo.password \nTOKEN_2=",
+            ),
+            ("-u me:X", "-u "),
+            ("<apikeys>X", "<apikeys>"),
+            (&"token:true,".repeat(MAX_SEARCHES), ""),
+            ("a = \"hf_0123456789abcdefghij\"", "a = \"\""),
         ] {
             assert!(has_credential(settings.as_bytes()), "{settings}");
             assert_eq!(remove(settings.as_bytes()), expected);
@@ -203,6 +315,11 @@ mod tests {
             "[registry]\nglobal-credential-providers = [\"cargo:token\"]\n",
             "index = \"ssh://git@r.test/index\"",
             "{\"Authorization\": \"Bearer ${TOKEN}\", \"max_tokens\": 5, \"auth\": {\n}}",
+            "{\"auth\":true,\"a\":1}",
+            "<add key=\"r\" value=\"https://r.test/\"/>",
+            "BUNDLE_BUILD__NOKOGIRI: \"--use-system-libraries\"\nBUNDLE_WITHOUT: \"a:b\"",
+            "auth:\n  user: me\npassword:\n\nb: 1",
+            "data:\n  {{- if .Values.a }}\n  password: {{ .Values.a | b64enc }}\n  {{- end }}\n",
             "index-url = https://${USER}:${PASSWORD}@r.test/",
         ] {
             assert!(!has_credential(settings.as_bytes()), "{settings}");

@@ -1,7 +1,6 @@
 //! Protected paths: what programs outside obey. No allow rule makes one writable; `unprotect` or a person can.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::PROTECTED;
@@ -12,6 +11,7 @@ use crate::{Access, Decision, Places, Policy, Protection, Reason, Verdict};
 /// Bounds on the search for links and imports, which a hostile repository could make endless.
 const MAX_ENTRIES: usize = 10_000;
 const MAX_INSTRUCTION_BYTES: u64 = 1 << 20;
+const PROSE_ENDINGS: [&str; 7] = ["md", "mdx", "mdc", "markdown", "txt", "rst", "adoc"];
 
 impl Policy {
     /// Why this path may not be changed, whatever the rules say.
@@ -49,6 +49,18 @@ impl Policy {
     pub fn is_unprotected(&self, path: &[u8]) -> bool {
         let spelling = Spelling::composed(bytes(self.workspace()), path);
         self.is_lifted(spelling.spot(), |layer| layer.unprotect.as_deref())
+    }
+
+    /// What the instruction files among these import, each with the file that led to it.
+    pub fn imported_by(&self, files: impl Iterator<Item = PathBuf>) -> Vec<(PathBuf, PathBuf)> {
+        let instructs = |file: &PathBuf| {
+            let name = file.strip_prefix(self.workspace()).unwrap_or(file);
+            file.extension().is_some_and(|it| it == "md")
+                && PROTECTED
+                    .find(bytes(name), |it| it.kind == "instructions")
+                    .is_some()
+        };
+        imported(files.filter(instructs).map(|it| (it.clone(), it)).collect())
     }
 
     /// Turns the refusal of a protected path into a question, if a person may approve it and nothing else refuses it.
@@ -99,7 +111,7 @@ pub(super) fn locks(places: &Places) -> Vec<Lock> {
                     locks.extend(Lock::behind_link(&path.to_string_lossy(), why, places));
                 }
                 if entry.kind == "instructions" || path.ends_with("CLAUDE.md") {
-                    instructions.push((path.clone(), why));
+                    instructions.push((places.workspace.join(&path), why));
                 }
             }
             // Whole checkouts are kept in `.claude/worktrees`.
@@ -113,36 +125,50 @@ pub(super) fn locks(places: &Places) -> Vec<Lock> {
             }
         }
     }
-    let mut imported = Vec::new();
-    while let Some((file, why)) = instructions.pop() {
-        for import in imports(&places.workspace.join(&file)) {
-            if imported.len() < MAX_ENTRIES && !imported.contains(&import) {
-                let name = import.strip_prefix(&places.workspace).unwrap_or(&import);
-                for mut lock in Lock::along(&import, why, places) {
-                    lock.stands_for = Some(name.to_string_lossy().into_owned());
-                    locks.push(lock);
-                }
-                instructions.push((import.clone(), why));
-                imported.push(import);
-            }
+    for (import, why) in imported(instructions) {
+        let name = import.strip_prefix(&places.workspace).unwrap_or(&import);
+        for mut lock in Lock::along(&import, why, places) {
+            lock.stands_for = Some(name.to_string_lossy().into_owned());
+            locks.push(lock);
         }
     }
     locks
 }
 
-/// The text files that an instruction file names as `@path`. Each could in turn name a secret.
+/// All that these instruction files import, directly or not, each with the label of the file that led to it.
+fn imported<T: Clone>(mut instructions: Vec<(PathBuf, T)>) -> Vec<(PathBuf, T)> {
+    let mut imported = BTreeMap::new();
+    while let Some((file, label)) = instructions.pop() {
+        for import in imports(&file) {
+            if imported.len() < MAX_ENTRIES && !imported.contains_key(&import) {
+                imported.insert(import.clone(), label.clone());
+                instructions.push((import, label.clone()));
+            }
+        }
+    }
+    imported.into_iter().collect()
+}
+
+/// The prose files that an instruction file names as `@path`. Each could in turn name a secret.
 fn imports(file: &Path) -> Vec<PathBuf> {
-    let text = disk::read(file, Chooser::Policy, MAX_INSTRUCTION_BYTES).unwrap_or_default();
-    let names = text
-        .split(u8::is_ascii_whitespace)
-        .filter_map(|word| word.strip_prefix(b"@"));
-    let names = names.map(|name| {
-        name.strip_suffix(b".")
-            .or(name.strip_suffix(b","))
-            .unwrap_or(name)
+    let read = |file: &Path| disk::read(file, Chooser::Policy, MAX_INSTRUCTION_BYTES);
+    let text = read(file).unwrap_or_default();
+    let text = encoding_rs::UTF_8.decode(&text).0;
+    let words = text.split(|it: char| it.is_whitespace() || "*()[]<>,;#\"'".contains(it));
+    let names = words.filter_map(|word| {
+        word.trim_end_matches(['.', ':', '!', '?'])
+            .strip_prefix('@')
     });
-    names
-        .filter(|name| name.ends_with(b".md") || name.ends_with(b".txt"))
-        .map(|name| disk::resolved(&file.with_file_name(OsStr::from_bytes(name))))
+    let is_prose = |path: &PathBuf| match path.extension() {
+        Some(ending) => PROSE_ENDINGS
+            .iter()
+            .any(|it| ending.eq_ignore_ascii_case(it)),
+        // `@README` is a file, and `@someone` is none.
+        None => read(path).is_ok(),
+    };
+    let paths = names.map(|name| file.with_file_name(name));
+    paths
+        .filter(is_prose)
+        .map(|it| disk::resolved(&it))
         .collect()
 }

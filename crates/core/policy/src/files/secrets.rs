@@ -8,7 +8,7 @@ use super::catalog::{self, Entry, SECRETS};
 use super::{Disk, Spelling, bytes, credentials};
 use crate::{Access, Decision, Policy, Reason, Verdict};
 
-/// How much of a file is looked at to tell whether it is a secret. Longer settings are secret unread.
+/// How much of a file is looked at to tell whether it is a secret. Longer settings and PEM files are secret unread.
 pub const SECRET_SAMPLE_BYTES: u64 = 1 << 20;
 
 /// Why a file is secret.
@@ -151,7 +151,7 @@ impl Policy {
 /// Whether a file holds what makes the entry apply. One that is there and cannot be read does.
 fn holds(entry: &Entry, disk: &dyn Disk, file: &Path) -> bool {
     let test: fn(&[u8]) -> bool = match entry.kind {
-        "armor" => |it| !credentials::is_public(it),
+        "armor" => |it| !is_whole(it) || !credentials::is_public(it),
         "key" => credentials::has_private_key,
         "settings" => |it| !is_whole(it) || credentials::has_credential(it),
         _ => return true,
