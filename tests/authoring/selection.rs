@@ -97,7 +97,7 @@ fn the_search_ends_at_the_repositorys_root() {
     world.ws.push("inner");
     let ran = run(&world, "cat i.txt ../a.txt");
     assert!(
-        ran.out == "inner\n" && !ran.err.contains("pinfold.toml"),
+        ran.out == "inner\n" && ran.err.contains("only its deny rules apply"),
         "{ran:?}"
     );
 }
@@ -226,4 +226,20 @@ fn a_pin_that_has_no_copy_of_what_changed_stops_the_run() {
         run(&world, "touch made").ok();
         assert!(fs::read_to_string(pin).unwrap().contains("Read(*.db)"));
     }
+}
+
+#[test]
+fn a_repository_made_below_a_trusted_folder_keeps_its_denies() {
+    let mut world = World::new();
+    world.write("data/rows.db", "MARK_SECRET\n");
+    world.write("data/open.txt", "open\n");
+    world.write("pinfold.toml", "[permissions]\ndeny = ['Read(*.db)']");
+    world.git_repo();
+    world.pinfold(&["trust"]).ok();
+    world.host("git init -q data");
+    world.ws.push("data");
+    assert_eq!(
+        world.pinfold(&["run", "cat rows.db open.txt"]).out,
+        "open\n"
+    );
 }

@@ -300,6 +300,10 @@ fn check_spelling(text: &str) -> Result<(), String> {
             "variables are not expanded; write `~/` for home and `./` for the workspace".to_owned(),
         );
     }
+    let mut later = text.split(',').skip(1).map(str::trim_start);
+    if !text.contains(['{', '\\']) && later.any(|it| it.starts_with(['*', '.', '~'])) {
+        return Err("it holds several patterns; give each its own rule, or write `\\,` for a comma in a name".to_owned());
+    }
     if text.ends_with(":*") {
         return Err("`:*` is for commands; a folder's name already covers all below it".to_owned());
     }

@@ -40,25 +40,43 @@ impl Places {
 
     /// The files that settle which `pinfold.toml` is in force, whether or not they exist.
     pub fn policy_files(&self) -> Vec<PathBuf> {
-        let folders = self.policy_folders().into_iter();
+        let folders = self.denying_folders().into_iter();
         let both = folders.flat_map(|it| [Pin::path(&it, self), Some(it.join(FILE))]);
         both.flatten().collect()
     }
 
-    /// The nearest first. Outside a repository, a folder above counts only if it is trusted and does not hold the home.
+    /// The nearest first: all up to the repository's root, or outside one, the start and those that count from afar.
     fn policy_folders(&self) -> Vec<PathBuf> {
         let start = self.directory();
         let mut folders: Vec<PathBuf> = start.ancestors().map(Path::to_owned).collect();
         let is_root = |it: &PathBuf| disk::is_visible(&it.join(".git"));
         match folders.iter().position(is_root) {
             Some(root) => folders.truncate(root + 1),
-            None => {
-                let home = self.home.as_deref().map(disk::resolved);
-                let holds_home = |it: &Path| home.as_ref().is_some_and(|home| home.starts_with(it));
-                folders.retain(|it| *it == start || (!holds_home(it) && Pin::exists(it, self)));
-            }
+            None => folders.retain(|it| *it == start || self.counts_from_afar(it)),
         }
         folders
+    }
+
+    /// The same, and the trusted ones above the root: a tool can make any folder a repository's root.
+    fn denying_folders(&self) -> Vec<PathBuf> {
+        let mut folders = self.policy_folders();
+        let top = folders
+            .last()
+            .filter(|it| disk::is_visible(&it.join(".git")))
+            .cloned();
+        let above = top.iter().flat_map(|top| top.ancestors().skip(1));
+        folders.extend(
+            above
+                .filter(|it| self.counts_from_afar(it))
+                .map(Path::to_owned),
+        );
+        folders
+    }
+
+    fn counts_from_afar(&self, folder: &Path) -> bool {
+        let holds_home =
+            || (self.home.as_deref()).is_some_and(|home| disk::resolved(home).starts_with(folder));
+        Pin::exists(folder, self) && !holds_home()
     }
 
     fn widened_to(&self, folder: &Path) -> Places {
@@ -74,7 +92,7 @@ impl Places {
 /// A file that was never trusted cannot make this fail: a repository must not be able to stop its own review.
 pub(crate) fn find(places: &Places) -> Result<Found, Error> {
     let mut found = Found::default();
-    for folder in places.policy_folders() {
+    for folder in places.denying_folders() {
         let is_own = folder == places.workspace;
         let at_folder = Places {
             workspace: folder,

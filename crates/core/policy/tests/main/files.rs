@@ -377,6 +377,7 @@ fn a_rule_gives_its_reason() {
         "{ reason = 'x' }",
         "{ rule = 'Read(a)', why = 'x' }",
         "{ rule = 'Read(' }",
+        "'Read(*.db, *.key)'",
         "1",
     ] {
         let text = format!("[permissions]\ndeny = [{bad}]");

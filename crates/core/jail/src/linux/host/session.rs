@@ -183,7 +183,8 @@ impl<'a> Session<'a> {
     /// The supervisor does not wait for this, so a decision that cannot be recorded ends the jail.
     fn record(&mut self, decided: Decided) -> io::Result<()> {
         self.cx.observer().decided(&decided)?;
-        if decided.probe {
+        // A stand-in has a notice of its own.
+        if decided.probe && !matches!(decided.decision.reason, pinfold_policy::Reason::Secret(_)) {
             self.probes.push_back(decided);
             if self.probes.len() > PROBES_SHOWN {
                 self.probes.pop_front();
