@@ -69,3 +69,21 @@ fn one_that_is_too_large_or_long_unused_is_removed() {
     assert_eq!(world.run("cat ~/cache").ok(), "warm\n");
     assert_eq!(homes(&world), "1\n");
 }
+
+#[test]
+fn another_checkout_at_the_same_path_starts_with_an_empty_one() {
+    let world = jailed!();
+    world.run(FILL).ok();
+    assert_eq!(world.run("ls ~").ok(), "cache\n");
+    world.host("cd ..; rm -r ws; mkdir ws");
+    assert_eq!(world.run("ls ~").ok(), "");
+}
+
+#[test]
+fn a_script_cannot_leave_settings_for_a_command_that_a_person_approves() {
+    let world = jailed!();
+    world.run("> ~/.gitconfig").ok();
+    world.policy(EVERYTHING, &[], "ask = ['Bash']\n");
+    let ran = world.run("> ~/.gitconfig");
+    assert!(ran.err.contains("$HOME stays empty"), "{}", ran.err);
+}

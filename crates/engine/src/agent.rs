@@ -1,12 +1,13 @@
 //! One agent of one run: its rights, its `$TMPDIR`, its current directory and its variables.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use pinfold_gate::{Gate, Scratch};
 use pinfold_launch::base_environment;
-use pinfold_policy::Policy;
+use pinfold_policy::{Policy, Tool, Verdict};
 use pinfold_records::audit::Event;
 use sha2::{Digest, Sha256};
 
@@ -40,7 +41,7 @@ impl Agent {
     ) -> Result<Arc<Agent>, Error> {
         let (workspace, directory) = (policy.workspace().to_owned(), policy.places().directory());
         // Settings in a home can make a program run anything, so narrow rules get none that lasts.
-        if policy.native().enabled && policy.layers().all(|it| it.allows_bare_bash()) {
+        if policy.native().enabled && runs_anything_unasked(&policy) {
             scratch = scratch.with_lasting_home(home_key);
         }
         let environment = base_environment(&policy, &scratch);
@@ -83,8 +84,35 @@ impl Agent {
     }
 }
 
-/// The key of a lasting `$HOME`: from a policy's fingerprint and the workspace, or a parent's key and a subagent's name.
-pub(crate) fn home_key(rights: &[u8], name: &[u8]) -> u128 {
+/// An ask or deny for every command beats the rule that allows them all.
+fn runs_anything_unasked(policy: &Policy) -> bool {
+    let mut bare = policy
+        .rules()
+        .filter(|it| it.tool() == Tool::Bash && it.is_bare());
+    policy.layers().all(|it| it.allows_bare_bash()) && bare.all(|it| it.verdict() == Verdict::Allow)
+}
+
+/// The key of the main agent's lasting `$HOME`. Another checkout at the same path must not inherit what this one left.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "it looks at the workspace's own folder, before there is a gate"
+)]
+pub(crate) fn main_home_key(policy: &Policy) -> Result<u128, Error> {
+    let path = policy.workspace();
+    let folder = path.metadata().map_err(|source| Error::Workspace {
+        path: path.to_owned(),
+        source,
+    })?;
+    // A new folder often gets the inode of one that was just removed.
+    let identity = (path, folder.dev(), folder.ino(), folder.created().ok());
+    Ok(home_key(
+        &policy.fingerprint(),
+        format!("{identity:?}").as_bytes(),
+    ))
+}
+
+/// From a policy's fingerprint and the workspace, or a parent's key and a subagent's name.
+fn home_key(rights: &[u8], name: &[u8]) -> u128 {
     let digest = Sha256::digest([rights, name].concat());
     digest
         .iter()

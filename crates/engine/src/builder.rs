@@ -105,8 +105,7 @@ impl Builder {
             self.audit.file.clone(),
         ];
         // Taken before the paths of this run are added to the policy.
-        let workspace = self.policy.workspace().as_os_str().as_encoded_bytes();
-        let home_key = crate::agent::home_key(&self.policy.fingerprint(), workspace);
+        let home_key = crate::agent::main_home_key(&self.policy)?;
         let policy = self.policy.protecting(own_paths.into_iter().flatten());
         let policy = self.audit.guard(policy)?;
         let id = new_run_id();
