@@ -170,3 +170,34 @@ fn address_sanitizer_finds_a_fault_and_passes_a_sound_program() {
     assert_eq!(world.run_with(&["--fail-on-denial"], "./m").ok(), "");
     assert!(world.run("./m past").err.contains("heap-buffer-overflow"));
 }
+
+#[test]
+fn a_signal_ends_the_wait_for_a_lock() {
+    let code = "import fcntl, signal
+first, second = open('a.txt'), open('a.txt')
+fcntl.flock(first, fcntl.LOCK_EX)
+signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+try: signal.setitimer(signal.ITIMER_REAL, .2); fcntl.flock(second, fcntl.LOCK_EX)
+except ZeroDivisionError: print('interrupted')";
+    assert_eq!(jailed!("python3").run(&python(code)).ok(), "interrupted\n");
+}
+
+#[test]
+fn only_the_jails_own_terminals_can_be_resized() {
+    let world = jailed!("python3");
+    world.write(
+        "inside.py",
+        "import fcntl, os, struct, termios
+master, own = os.openpty()
+for end, columns in (master, 50), (own, 60), (0, 70):
+    try: fcntl.ioctl(end, termios.TIOCSWINSZ, struct.pack('4H', 9, columns, 0, 0))
+    except OSError: print('refused')
+    print(*os.get_terminal_size(end))",
+    );
+    let outside = "import os, subprocess, sys; subprocess.run(sys.argv[1:], stdin=os.openpty()[1])";
+    let mut host = world.command("python3");
+    host.args(["-c", outside, crate::world::PINFOLD, "run", "--policy"]);
+    host.args([world.policy_path(), "python3 inside.py"]);
+    let ran = crate::world::finish(&mut host, b"");
+    assert_eq!(ran.ok(), "50 9\n60 9\nrefused\n0 0\n");
+}

@@ -126,6 +126,8 @@ pub(super) enum Request {
         expect(dead_code, reason = "there a tracer cannot have a call made again")
     )]
     SignalAction(u64),
+    /// An `ioctl` that the filter does not allow: the descriptor, the request and its argument.
+    Control(u64, u64, u64),
     /// Takes or drops a lock on an open file.
     Lock,
     /// Starts or joins a process group.

@@ -2,7 +2,8 @@
 
 use libc::*;
 
-use super::{Entry, Outcome, allow, fail, masked, one_of};
+use super::{Entry, Outcome, allow, broker, fail, masked, one_of};
+use crate::linux::request::Request::Control;
 
 const NEW_NAMESPACES: u32 = (CLONE_NEWNS
     | CLONE_NEWCGROUP
@@ -21,10 +22,12 @@ macro_rules! values {
 pub(super) const CALLS: &[Entry] = &[
     fail(EPERM, "a process or thread stays under the filter, but a new namespace would give it capabilities", &[SYS_clone])
         .unless(&[masked(0, NEW_NAMESPACES, &[0])]),
-    fail(ENOTTY, "terminal modes, job control and descriptor flags only: no typing into a terminal, no file attributes", &[SYS_ioctl])
+    broker("terminal modes, job control and descriptor flags only: no typing into a terminal, no file attributes; \
+            a new size signals a terminal's processes, so the supervisor sets it, for the jail's own",
+        &[SYS_ioctl], |[file, request, argument, ..]| Control(file, request, argument))
         .unless(&[one_of(1, values![
             TCGETS, TCSETS, TCSETSW, TCSETSF, TCGETS2, TCSETS2, TCSETSW2, TCSETSF2, TIOCGWINSZ, TIOCGPGRP, TIOCOUTQ,
-            TIOCGPTN, TIOCSPTLCK, TIOCPKT, TIOCSWINSZ, TIOCSCTTY, TIOCNOTTY, TIOCSPGRP, TIOCGSID, TCFLSH, TCSBRK,
+            TIOCGPTN, TIOCSPTLCK, TIOCPKT, TIOCSCTTY, TIOCNOTTY, TIOCSPGRP, TIOCGSID, TCFLSH, TCSBRK,
             FIONREAD, FIONBIO, FIOCLEX, FIONCLEX
         ])]),
     fail(EOPNOTSUPP, "space that is reserved past a file's end would not count as written", &[SYS_fallocate])

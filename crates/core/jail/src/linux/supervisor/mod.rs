@@ -187,6 +187,12 @@ impl Supervisor {
             Some(Request::SignalAction(action)) => {
                 Ok(self.signals.set_action(&caller, call.id, action))
             }
+            Some(Request::Control(file, request, size)) => match request as u32 {
+                terminals::RESIZE => {
+                    (self.terminals.resize(&caller, file as i32, size)).map(|()| Reply::Done)
+                }
+                _ => Err(Errno::NOTTY.into()),
+            },
             Some(Request::Lock) => {
                 drop(self.handing_over.write());
                 Ok(Reply::Proceed)

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 
 use rustix::process::{Pid, Signal, WaitStatus};
 
-use super::{Caller, Reply};
+use super::{Caller, Reply, terminals};
 use crate::linux::sys::{self, Listener, Trace};
 use crate::linux::{filter, lock};
 
@@ -20,6 +20,7 @@ const RESTART_ALWAYS: i64 = -513;
 
 /// Offsets in x86-64's `user_regs_struct`.
 const RESULT: usize = 10 * 8;
+const SECOND_ARGUMENT: usize = 13 * 8;
 const CALL_NUMBER: usize = 15 * 8;
 
 pub(super) struct Signals {
@@ -80,7 +81,7 @@ pub(super) fn resume(thread: Pid, stop: WaitStatus) {
     let step = match stop.as_raw() >> 16 {
         0 => {
             if sys::register(thread, RESULT) == Some(RESTART_IF_ASKED)
-                && sys::register(thread, CALL_NUMBER).is_some_and(filter::is_brokered)
+                && waits_only_for_supervisor(thread)
             {
                 sys::trace(thread, Trace::SetRegister(RESULT, RESTART_ALWAYS));
             }
@@ -91,4 +92,14 @@ pub(super) fn resume(thread: Pid, stop: WaitStatus) {
         _ => Trace::Continue(0),
     };
     sys::trace(thread, step);
+}
+
+/// A call that can also wait in the kernel must stay interruptible: `flock -w` ends its wait with a signal.
+fn waits_only_for_supervisor(thread: Pid) -> bool {
+    let operation = sys::register(thread, SECOND_ARGUMENT).unwrap_or(0);
+    sys::register(thread, CALL_NUMBER).is_some_and(|call| match call {
+        libc::SYS_flock => operation as i32 & (libc::LOCK_NB | libc::LOCK_UN) != 0,
+        libc::SYS_ioctl => operation as u32 == terminals::RESIZE,
+        _ => filter::is_brokered(call),
+    })
 }

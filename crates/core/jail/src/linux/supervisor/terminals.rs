@@ -1,4 +1,4 @@
-//! A program can open only the pseudo-terminals that were made in its jail, never one of the user's.
+//! A program can open and resize only the pseudo-terminals that were made in its jail, never one of the user's.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,10 +9,13 @@ use std::sync::Mutex;
 use pinfold_gate::reopen;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+use rustix::termios::Winsize;
 
 use super::Caller;
 use crate::linux::lock;
 use crate::linux::processes::{self, Process};
+
+pub(super) const RESIZE: u32 = libc::TIOCSWINSZ as u32;
 
 /// The host has a few thousand for all its users.
 const MAX_TERMINALS: usize = 128;
@@ -57,6 +60,29 @@ impl Terminals {
         };
         device.map(|it| reopen(it, flags)).transpose()
     }
+
+    /// Gives the size at this address to the jail's terminal of which the caller's descriptor is either end.
+    pub(super) fn resize(&self, caller: &Caller, number: i32, address: u64) -> io::Result<()> {
+        let identity = |it: rustix::fs::Stat| (it.st_dev, it.st_ino);
+        let end = identity(rustix::fs::stat(caller.handle(number)).map_err(|_| Errno::BADF)?);
+        let as_master = terminal_of(&format!("/proc/{}/fdinfo/{number}", caller.thread)).ok();
+        let devices = lock(&self.0);
+        let is_end = |it: &&OwnedFd| rustix::fs::fstat(it).map(identity) == Ok(end);
+        let device = as_master.and_then(|name| devices.get(&name));
+        let device = device.or_else(|| devices.values().find(is_end));
+        let terminal = reopen(device.ok_or(Errno::NOTTY)?, OFlags::WRONLY)?;
+        let fields = caller.word(address)?;
+        caller.confirm()?;
+        let [ws_row, ws_col, ws_xpixel, ws_ypixel] =
+            [0, 16, 32, 48].map(|at| (fields >> at) as u16);
+        let size = Winsize {
+            ws_row,
+            ws_col,
+            ws_xpixel,
+            ws_ypixel,
+        };
+        Ok(rustix::termios::tcsetwinsize(terminal, size)?)
+    }
 }
 
 /// A new master, and the name of its terminal.
@@ -66,7 +92,13 @@ fn make(flags: OFlags) -> io::Result<(OwnedFd, PathBuf)> {
         flags | OFlags::NOCTTY | OFlags::CLOEXEC,
         Mode::empty(),
     )?;
-    let facts = std::fs::read(format!("/proc/self/fdinfo/{}", master.as_raw_fd()))?;
+    let name = terminal_of(&format!("/proc/self/fdinfo/{}", master.as_raw_fd()))?;
+    Ok((master, name))
+}
+
+/// The name of the terminal whose master this file in `fdinfo` describes.
+fn terminal_of(fdinfo: &str) -> io::Result<PathBuf> {
+    let facts = std::fs::read(fdinfo)?;
     let number = processes::field(&facts, "tty-index:").ok_or(Errno::NODEV)?;
-    Ok((master, Path::new("/dev/pts").join(number)))
+    Ok(Path::new("/dev/pts").join(number))
 }
