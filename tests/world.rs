@@ -123,7 +123,9 @@ impl World {
 
     /// A script on the host's own bash, unconfined.
     pub fn bash(&self, script: &str) -> Ran {
-        finish(self.command("bash").args(["-c", script]), b"")
+        // Tests that run in the background inherit ignored signals, which bash could not trap.
+        let words = ["--default-signal", "bash", "-c", script];
+        finish(self.command("env").args(words), b"")
     }
 
     /// Set-up or inspection that must succeed.
