@@ -32,6 +32,12 @@ pub(crate) fn name(path: &Path) -> String {
     (path.file_name().unwrap_or_default().to_string_lossy()).to_ascii_lowercase()
 }
 
+/// The name of the folder that holds a resolved path. Every read comes by here, so the path is not parsed.
+pub(crate) fn folder_name(resolved: &Path) -> &[u8] {
+    let mut names = bytes(resolved).rsplit(|&byte| byte == b'/');
+    names.nth(1).unwrap_or_default()
+}
+
 pub(crate) fn stat(path: &Path) -> Option<Metadata> {
     rustix::fs::lstat(path).ok().map(Metadata::from)
 }

@@ -112,7 +112,8 @@ const FORMS_ONE: &str = "git would take its folder for a repository, and obey th
                          `git init` and `git clone` make one safely";
 
 pub(crate) fn is_scratch(cx: &Context, path: &Path) -> bool {
-    path.starts_with(cx.scratch().base_folder())
+    let rest = disk::bytes(path).strip_prefix(disk::bytes(cx.scratch().base_folder()));
+    matches!(rest, Some([] | [b'/', ..]))
 }
 
 impl Guard {
@@ -337,6 +338,7 @@ impl Guard {
     /// The settings in a file, if git reads it as such and it may hold credentials.
     pub(crate) fn settings_at(&self, cx: &Context, path: &Path) -> io::Result<Option<Config>> {
         let name = disk::name(path);
+        let is_in_dot_git = disk::folder_name(path).eq_ignore_ascii_case(b".git");
         let is_own = name.starts_with("config")
             && self
                 .control(cx, path)
@@ -349,12 +351,12 @@ impl Guard {
                 || [".inc", ".cfg", ".conf", ".ini", ".local"]
                     .iter()
                     .any(|it| name.ends_with(it))
-                || path.parent().is_some_and(folder::is_dot_git)
+                || is_in_dot_git
         };
         // As an editor or `sed -i.bak` leaves them.
         let is_backup = || {
             (name.starts_with("config.") || name.starts_with("config~"))
-                && path.parent().is_some_and(folder::is_dot_git)
+                && is_in_dot_git
                 && Config::read(path).has_credentials()
         };
         if is_scratch(cx, path)

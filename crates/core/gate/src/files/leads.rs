@@ -4,7 +4,9 @@
 //! Nothing leads back from a file to such a name, so the folders above it are looked at, each once.
 
 use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,7 +21,7 @@ type Found = Arc<[(PathBuf, PathBuf)]>;
 
 /// For reading and for editing: by folder, the guarded names in it and above it.
 #[derive(Debug, Default)]
-pub(super) struct Leads([Mutex<HashMap<PathBuf, Found>>; 2]);
+pub(super) struct Leads([Mutex<HashMap<OsString, Found>>; 2]);
 
 /// A disk on which any file could hold a secret.
 struct Unread;
@@ -34,8 +36,12 @@ impl Gate {
     /// The refusal of this file under a name that leads to it.
     pub(super) fn refusal_by_lead(&self, access: Access, resolved: &Path) -> Option<Decision> {
         let workspace = self.policy.workspace();
-        let folder = resolved
-            .parent()
+        // Every read comes by here, so the path is not parsed.
+        let mut halves = resolved
+            .as_os_str()
+            .as_bytes()
+            .rsplitn(2, |&byte| byte == b'/');
+        let folder = (halves.nth(1).map(|it| Path::new(OsStr::from_bytes(it))))
             .filter(|it| below(it, workspace).is_some());
         let leads = self.leads(folder.unwrap_or(workspace), access == Access::Edit);
         leads.iter().find_map(|(target, name)| {
@@ -58,9 +64,12 @@ impl Gate {
         let [for_reading, for_editing] = &self.aliases.symbolic.0;
         let known = if editing { for_editing } else { for_reading };
         let known = || known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = known().get(folder.as_os_str()) {
+            return Arc::clone(found);
+        }
         let (mut found, mut new) = (None, Vec::new());
         for above in folder.ancestors() {
-            found = known().get(above).cloned();
+            found = known().get(above.as_os_str()).cloned();
             if found.is_some() || below(above, self.policy.workspace()).is_none() {
                 break;
             }
@@ -72,7 +81,7 @@ impl Gate {
             if !own.is_empty() {
                 found = found.iter().cloned().chain(own).collect();
             }
-            known().insert(folder.to_owned(), Arc::clone(&found));
+            known().insert(folder.into(), Arc::clone(&found));
         }
         found
     }
