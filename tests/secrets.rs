@@ -58,6 +58,7 @@ fn the_usual_secrets_are_closed_and_their_lookalikes_are_not() {
         .for_each(|name| world.write(name, "TOKEN=MARK_SECRET\n"));
     for name in [
         "tls.pem",
+        "jwt_public.pem",
         "deploy_key",
         "id_forge",
         "sa.json",
@@ -68,6 +69,7 @@ fn the_usual_secrets_are_closed_and_their_lookalikes_are_not() {
     let open = [
         ".env.example",
         "id_rsa_work.pub",
+        "public.key",
         "src/id_rsa.rs",
         "src/env.rs",
         ".npmrc",
