@@ -47,15 +47,15 @@ const MAX_LOOKAHEAD: usize = 512;
 /// Addresses whose path is the credential.
 const WEBHOOKS: [&str; 2] = ["hooks.slack.com/services/", "discord.com/api/webhooks/"];
 const SHORTEST_HOOK_HOST: usize = "discord.com".len();
-/// Commands and subcommands whose `-p` takes a password.
-const TAKE_PASSWORD: [&str; 6] = [
-    "mysql",
-    "mysqldump",
-    "mariadb",
-    "mongosh",
-    "sshpass",
-    "login",
+/// Commands and subcommands that log in, with the letter of the option that takes the credential.
+#[rustfmt::skip]
+const CLIENTS: [(&str, u8); 15] = [
+    ("mysql", b'p'), ("mysqldump", b'p'), ("mysqladmin", b'p'), ("mariadb", b'p'), ("mongosh", b'p'),
+    ("mongodump", b'p'), ("sshpass", b'p'), ("login", b'p'), ("redis-cli", b'a'), ("valkey-cli", b'a'),
+    ("sqlcmd", b'P'), ("mosquitto_pub", b'P'), ("mosquitto_sub", b'P'), ("ldapsearch", b'w'), ("curl", COOKIE),
 ];
+/// curl's option for cookies, or for the name of a file that holds them.
+const COOKIE: u8 = b'b';
 
 /// The values that are known to be secret. Others are found by their shape.
 #[derive(Default)]
@@ -106,12 +106,14 @@ fn is_in_word(byte: u8) -> bool {
 
 /// `None` if nothing is to be masked.
 fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
-    let (mut result, mut copied, mut at, mut takes_password) = (Vec::new(), 0, 0, false);
+    let (mut result, mut copied, mut at) = (Vec::new(), 0, 0);
+    // The option letters of the clients that were named so far.
+    let mut letters = Vec::new();
     while let Some(rest) = text.get(at..).filter(|it| !it.is_empty()) {
         let word = prefix(rest, is_in_word);
         // Every logged path comes by here, and a folder's short name neither is a credential nor announces one.
         if word.len() < SHORTEST_HOOK_HOST
-            && !takes_password
+            && letters.is_empty()
             && matches!(rest.get(word.len()), Some(b'/'))
         {
             at += word.len() + 1;
@@ -119,8 +121,14 @@ fn masked(text: &[u8], mask: &str) -> Option<Vec<u8>> {
         }
         let found = token(word)
             .or_else(|| token_within(word))
-            .or_else(|| after_word(word, rest, takes_password));
-        takes_password |= TAKE_PASSWORD.iter().any(|it| it.as_bytes() == word);
+            .or_else(|| client_option(word, rest, &letters))
+            .or_else(|| after_word(word, rest))
+            .or_else(|| bare_login(word, rest, &letters));
+        if let Some((_, letter)) = CLIENTS.iter().find(|(name, _)| name.as_bytes() == word)
+            && !letters.contains(letter)
+        {
+            letters.push(*letter);
+        }
         match found.filter(|it| !it.is_empty()) {
             Some(span) => {
                 result.extend(text.get(copied..at + span.start).unwrap_or_default());
@@ -170,8 +178,38 @@ fn token_within(word: &[u8]) -> Option<Range<usize>> {
     })
 }
 
+/// The value of a client's short option, as in `mysql -pX`, `redis-cli -a X` and `curl -sb NAME=X`.
+fn client_option(word: &[u8], text: &[u8], letters: &[u8]) -> Option<Range<usize>> {
+    let is_spaced = matches!(text.get(word.len()), Some(&(b' ' | NEXT_WORD)));
+    let (letter, start) = match *word {
+        [b'-', letter] if is_spaced => (letter, 3),
+        [b'-', first, .., COOKIE] if is_spaced && first != b'-' && !letters.contains(&first) => {
+            (COOKIE, word.len() + 1)
+        }
+        [b'-', letter, ..] => (letter, 2),
+        _ => return None,
+    };
+    let is_quoted = matches!(text.get(start), Some(b'"' | b'\''));
+    let is_whole = is_quoted || text.get(start - 1) == Some(&NEXT_WORD);
+    let start = start + usize::from(is_quoted);
+    let text = text.get(start..).filter(|_| letters.contains(&letter))?;
+    let found = value(text, if is_whole { b"" } else { b" " });
+    let is_secret = !is_reference(found) && (letter != COOKIE || found.contains(&b'='));
+    is_secret.then(|| start..start + found.len())
+}
+
+/// The password in `user:password@host`. Only for a client, since `npm:name@1` and `image:tag@digest` look the same.
+fn bare_login(word: &[u8], text: &[u8], letters: &[u8]) -> Option<Range<usize>> {
+    if letters.is_empty() || text.get(word.len()) != Some(&b':') {
+        return None;
+    }
+    let authority = value(text, b" /");
+    let user = authority.get(..authority.iter().rposition(|&it| it == b'@')?)?;
+    password(user, 0)
+}
+
 /// A credential that a word announces. `text` begins with the word, and the span is within it.
-fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<usize>> {
+fn after_word(word: &[u8], text: &[u8]) -> Option<Range<usize>> {
     let rest = text.get(word.len()..).filter(|_| !word.is_empty())?;
     let span = |start: usize, found: &[u8]| Some(start..start + found.len());
     let is_spaced = matches!(rest.first(), Some(&(b' ' | NEXT_WORD)));
@@ -206,11 +244,6 @@ fn after_word(word: &[u8], text: &[u8], takes_password: bool) -> Option<Range<us
             !user.iter().all(|it| b"0123456789:".contains(it))
                 && !user.windows(3).any(|it| it == b"://")
         });
-    }
-    if takes_password && word.starts_with(b"-p") {
-        let start = if word == b"-p" && is_spaced { 3 } else { 2 };
-        return span(start, value(text.get(start..)?, b" "))
-            .filter(|_| !text.get(start..).is_some_and(is_reference));
     }
     let is_scheme = matches!(word, b"Bearer" | b"bearer" | b"Basic" | b"token");
     let is_option = word.starts_with(b"--") && names_secret(word);
@@ -405,6 +438,16 @@ mod tests {
             ),
             ("mysql|-phunter2|db", "mysql|-p#|db"),
             ("docker|login|-p|hunter2", "docker|login|-p|#"),
+            ("sshpass|-p|two words|ssh", "sshpass|-p|#|ssh"),
+            ("mysql|-phunterb|db", "mysql|-p#|db"),
+            (
+                "redis-cli|-p|6379|-a|pw|ping",
+                "redis-cli|-p|6379|-a|#|ping",
+            ),
+            ("sh|-c|sqlcmd -P 'a b' -Q x", "sh|-c|sqlcmd -P '#' -Q x"),
+            ("curl|h/login|-b|a=b; c=d|x", "curl|h/login|-b|#|x"),
+            ("curl|-sSb|a=b|-ba=b", "curl|-sSb|#|-b#"),
+            ("curl|me:p@ss@h:80/x", "curl|me:#@h:80/x"),
             (
                 "npm|config|set|//r/:_authToken|abcdefgh",
                 "npm|config|set|//r/:_authToken|#",
@@ -439,6 +482,8 @@ mod tests {
             "git|commit|-m|Fix the token parser: key: handling",
             "git|clone|ssh://git@host:22/x|git@host:x/y|https://h:8080/a@b",
             "git|push|-u|origin|main",
+            "curl|-b|cookies.txt|h:8080/a@b|me:$PASSWORD@h",
+            "npm|install|-a|x@npm:name@1|-b|a=b",
             "git|push|-qu|https://h/r|main",
             "docker|run|-u|1000:1000|-p|80:80",
             "mkdir|-p|src/sk-learn-examples-2024|npm_config_userconfig",
