@@ -3,6 +3,9 @@
 //! Through it, no hidden blob and no credential in git's settings is read. Nothing that git obeys is written, unless
 //! the [`Assistant`](crate::Assistant) has checked it, and no folder becomes a git folder with such a file in it.
 
+mod credentials;
+mod objects;
+
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
@@ -11,17 +14,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use bstr::ByteSlice;
 use pinfold_gate::{Context, Purpose, Tier, View};
-use pinfold_policy::view::GitFile;
 use pinfold_policy::{Access, Decision, Protection, Reason, Verdict};
 
-use crate::config::{self, Config};
 use crate::folder::{self, Control};
 use crate::obeyed::{self, Mentions, Obeyed};
 use crate::repository::Repository;
-use crate::store::{Hidden, Part, Search};
-use crate::{Setup, cache, disk, lock, refusal, refuse, traces};
+use crate::store::{Hidden, Part};
+use crate::{Setup, cache, config, disk, lock, refusal, refuse};
 
 /// A long command sees a change to git's settings after this time. Each call sees it at once.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
@@ -256,21 +256,6 @@ impl Guard {
         })
     }
 
-    /// One of git's notes less the secret that it quotes, if it does.
-    pub(crate) fn redacted(&self, cx: &Context, path: &Path) -> io::Result<Option<Vec<u8>>> {
-        let main = || self.main(cx).map(|it| it.root.as_path());
-        let root = || main().unwrap_or(cx.policy().workspace()).to_owned();
-        match is_scratch(cx, path) {
-            true => Ok(None),
-            false => traces::redacted(cx, path, root),
-        }
-    }
-
-    fn against_delegating(&self, cx: &Context, path: &Path) -> Option<Decision> {
-        (cx.purpose() == Purpose::Delegate && !matches!(self.substitute(cx, path), Ok(None)))
-            .then(|| refusal("it holds a credential or a hidden file; read it through Bash, which leaves those out"))
-    }
-
     pub(crate) fn is_in_git_folder(&self, cx: &Context, path: &Path) -> bool {
         let is_named = |folder: &Path| self.main(cx).is_some_and(|it| it.has_folder(folder));
         let mut above = path
@@ -323,165 +308,6 @@ impl Guard {
             .iter()
             .flat_map(|it| it.iter())
             .any(|it| it.is_settings && path == it.path)
-    }
-
-    /// Whether the settings of the workspace's repository may include other files.
-    fn has_includes(&self, cx: &Context) -> bool {
-        *self.has_includes.get_or_init(|| {
-            let text = self
-                .main(cx)
-                .and_then(|it| disk::read_followed(&it.common.join("config")));
-            text.is_some_and(|it| it.to_ascii_lowercase().contains_str("[include"))
-        })
-    }
-
-    /// The settings in a file, if git reads it as such and it may hold credentials.
-    pub(crate) fn settings_at(&self, cx: &Context, path: &Path) -> io::Result<Option<Config>> {
-        let name = disk::name(path);
-        let is_in_dot_git = disk::folder_name(path).eq_ignore_ascii_case(b".git");
-        let is_own = name.starts_with("config")
-            && self
-                .control(cx, path)
-                .is_some_and(|it| it.kind == GitFile::Config);
-        // To ask of every file would slow down each read, so that is done only where there are includes.
-        // Those of a nested repository or of the user are known by their name or place.
-        let may_be_included = || {
-            self.has_includes(cx)
-                || name.contains("config")
-                || [".inc", ".cfg", ".conf", ".ini", ".local"]
-                    .iter()
-                    .any(|it| name.ends_with(it))
-                || is_in_dot_git
-        };
-        // As an editor or `sed -i.bak` leaves them.
-        let is_backup = || {
-            (name.starts_with("config.") || name.starts_with("config~"))
-                && is_in_dot_git
-                && Config::read(path).has_credentials()
-        };
-        if is_scratch(cx, path)
-            || !(is_own || is_backup() || (may_be_included() && self.is_included(cx, path)))
-            || !disk::stat(path).is_some_and(|it| it.is_file())
-        {
-            return Ok(None);
-        }
-        let parsed = disk::read(path, disk::SMALL).and_then(|it| Config::parse(&it));
-        parsed.map(Some).map_err(|error| {
-            cx.notice_once(format!(
-                "{} is closed, since credentials cannot be told apart in it: {error}",
-                crate::shown(cx, path)
-            ));
-            rustix::io::Errno::ACCESS.into()
-        })
-    }
-
-    fn against_object(&self, cx: &Context, access: Access, path: &Path) -> Option<Decision> {
-        let (store, part) = Part::of(path)?;
-        let exists = disk::exists(path);
-        if access == Access::Read && (!exists || cx.purpose() == Purpose::Vetted) {
-            return None;
-        }
-        let found = match (&part, access) {
-            (Part::Pack(..), Access::Edit) => self.hidden_now(cx, &store),
-            _ => self.hidden(cx, &store, Some(path)),
-        };
-        let hidden = match found {
-            Ok(hidden) => hidden,
-            Err(_) if !disk::is_folder(&store) => return None,
-            Err(error) => {
-                return Some(refusal(format!(
-                    "the repository could not be searched for secrets: {error}"
-                )));
-            }
-        };
-        if !exists && cx.purpose() == Purpose::Any && matches!(part, Part::Loose(_)) {
-            lock(&self.written).insert(path.to_owned());
-        }
-        let is_closed = match (&part, access) {
-            _ if matches!(cx.purpose(), Purpose::Vetted | Purpose::Remove) => false,
-            (Part::Loose(id), _) => hidden.has_blob(id),
-            (Part::LargeFile(name), _) => hidden.has_large_file(name),
-            (Part::Pack(name, extension), Access::Read) => {
-                extension == "pack" && !hidden.is_searched(name)
-            }
-            (Part::Pack(name, extension), _) => {
-                hidden.is_closed(name) && matches!(extension.as_str(), "pack" | "idx")
-            }
-            (Part::Overview, Access::Read) => false,
-            // It would record the places that objects have in Pinfold's copies.
-            (Part::Overview, _) => !hidden.is_empty(),
-        };
-        is_closed.then(|| {
-            refusal("it holds a file that may not be read, which is hidden in git's history too")
-        })
-    }
-
-    /// What is hidden in a store, searched again if `object` is newer than the last search.
-    pub(crate) fn hidden(
-        &self,
-        cx: &Context,
-        store: &Path,
-        object: Option<&Path>,
-    ) -> io::Result<Arc<Hidden>> {
-        let known = lock(&self.stores).get(store).cloned();
-        let is_covered = |until| {
-            object.is_none_or(|it| disk::stamp(it).2 < until || lock(&self.written).contains(it))
-        };
-        match known {
-            Some((until, hidden)) if is_covered(until) => return Ok(hidden),
-            Some(_) => {}
-            // Another store can hold the same blobs with no tree that names them.
-            None => match self.main(cx).map(|it| it.common.join("objects")) {
-                Some(main) if main != store && disk::is_folder(&main) => {
-                    drop(self.hidden(cx, &main, None)?)
-                }
-                _ => {}
-            },
-        }
-        self.search_again(cx, store)
-    }
-
-    /// The same, as the store is now.
-    pub(crate) fn hidden_now(&self, cx: &Context, store: &Path) -> io::Result<Arc<Hidden>> {
-        let is_known = lock(&self.stores).contains_key(store);
-        if is_known {
-            self.search_again(cx, store)
-        } else {
-            self.hidden(cx, store, None)
-        }
-    }
-
-    fn search_again(&self, cx: &Context, store: &Path) -> io::Result<Arc<Hidden>> {
-        let until = disk::settled();
-        let hidden = Arc::new(self.search(cx, store).hidden()?);
-        lock(&self.stores).insert(store.to_owned(), (until, Arc::clone(&hidden)));
-        Ok(hidden)
-    }
-
-    pub(crate) fn search<'a>(&'a self, cx: &'a Context, store: &'a Path) -> Search<'a> {
-        let (cache, rights) = self.cache.get_or_init(|| {
-            let (policy, root) = (cx.policy(), self.cache_root.get_or_init(|| cache::root(cx)));
-            let rights = cache::digest(&(env!("CARGO_PKG_VERSION"), policy.fingerprint()));
-            (
-                root.join(cache::digest(&policy.workspace().as_os_str())),
-                rights,
-            )
-        });
-        Search {
-            cx,
-            main: self.main(cx),
-            cache,
-            rights,
-            store,
-        }
-    }
-
-    /// Lets native programs read a store's placeholders, and says where they are.
-    pub(crate) fn offer_alternate(&self, cx: &Context, store: &Path) -> io::Result<PathBuf> {
-        let alternate = self.search(cx, store).alternate();
-        cache::make(&alternate.join("pack"))?;
-        lock(&self.alternates).insert(alternate.clone());
-        Ok(alternate)
     }
 }
 
