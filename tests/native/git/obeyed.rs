@@ -155,7 +155,7 @@ fn what_settings_point_to_is_protected() {
          git config merge.m.driver 'env A=1 tools/driver %A'; git config alias.n '!cat tools/notes'
          git config --global core.fsmonitor ./watch
          git init -q lib; git -C lib commit -q --allow-empty -m x; git -C lib config core.hooksPath own
-         git clone -q lib ../source; git -c protocol.file.allow=always submodule -q add $PWD/../source sub; git -C sub config core.hooksPath ../shared",
+         git clone -q lib ../source; git -c protocol.file.allow=always submodule -q add $PWD/../source sub; git -C sub config core.hooksPath ../common",
     );
     for path in [
         "team.cfg",
@@ -166,7 +166,7 @@ fn what_settings_point_to_is_protected() {
         "hk/pre-commit",
         "hk/_/h",
         "lib/own/pre-commit",
-        "shared/pre-commit",
+        "common/pre-commit",
     ] {
         is_refused(
             &world,
