@@ -62,6 +62,30 @@ fn credentials_in_settings_stay_out_and_are_not_lost() {
 }
 
 #[test]
+fn damaged_settings_stay_closed_when_unprotected() {
+    let world = jailed!("git", "python3");
+    develop(&world);
+    world.policy(
+        &["Bash", "Read", "Edit"],
+        &[],
+        "unprotect = ['.git/config']",
+    );
+    let scripts = [
+        "cat <> .git/config".to_owned(),
+        python("print(open('.git/config', 'r+').read())"),
+    ];
+    for script in &scripts {
+        assert!(world.run(script).ok().contains("[core]"), "{script}");
+    }
+    world.write(".git/config", "[http]\nextraHeader = MARK_SECRET\n[cut\n");
+    for script in &scripts {
+        let ran = world.run(script);
+        assert!(ran.status != 0 && ran.out.is_empty(), "{ran:?}");
+        assert!(ran.err.contains("cannot be told apart"), "{ran:?}");
+    }
+}
+
+#[test]
 fn settings_and_hooks_are_protected_and_the_refusal_says_why() {
     let world = jailed!("git", "python3");
     develop(&world);

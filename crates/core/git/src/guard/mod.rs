@@ -246,9 +246,10 @@ impl Guard {
         if found.is_some() && !policy.unprotects(path) {
             return found;
         }
+        // An open for changing gets the real file, so settings that cannot be parsed count as holding one.
         let has_credentials = || {
             self.settings_at(cx, path)
-                .is_ok_and(|it| it.is_some_and(|it| it.has_credentials()))
+                .map_or(true, |it| it.is_some_and(|it| it.has_credentials()))
                 || !matches!(self.redacted(cx, path), Ok(None))
         };
         (matches!(purpose, Purpose::Any | Purpose::Delegate) && has_credentials()).then(|| {
